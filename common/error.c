@@ -1,0 +1,21 @@
+#include "common/error.h"
+
+#include "common/memory.h"
+
+void error_format(struct error *error, const char *format, ...) {
+    if (!error)
+        return;
+
+    const int saved = errno;
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = xvasprintf(format, arguments);
+    va_end(arguments);
+    free(error->message);
+    error->message = message;
+    errno = saved;
+}
+
+void error_done(struct error *error) {
+    free(TAKE(error->message));
+}

@@ -1,0 +1,9 @@
+common_include = include_directories('..')
+common = declare_dependency(
+    include_directories: common_include,
+    link_with: static_library(
+        'common',
+        files('buffer.c', 'error.c', 'json_writer.c', 'memory.c', 'number.c', 'text.c', 'wire.c'),
+        include_directories: common_include,
+    ),
+)

@@ -1,0 +1,162 @@
+#include "common/text.h"
+
+#include <ctype.h>
+
+#include "common/memory.h"
+
+enum {
+    LONGEST_COMPARED = 96
+};
+
+const char *text_after(const char *text, const char *prefix) {
+    const size_t length = strlen(prefix);
+    return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix) {
+    const size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && streq(text + length - tail, suffix);
+}
+
+char *text_trim(char *text) {
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    text[length] = '\0';
+    return text;
+}
+
+size_t text_decode(const char *text, uint32_t *ret_code) {
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)text;
+
+    if (bytes[0] < 0x80) {
+        *ret_code = bytes[0];
+        return 1;
+    }
+    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
+        return 0;
+
+    const size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    uint32_t code = bytes[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (bytes[i] & 0x3fU);
+    }
+    if (code < lowest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return 0;
+    *ret_code = code;
+    return length;
+}
+
+bool text_is_control(uint32_t code) {
+    const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
+}
+
+void text_add_printable(struct buffer *out, const char *text, bool keep_lines) {
+    while (*text) {
+        uint32_t code;
+        const size_t length = text_decode(text, &code);
+        if (length > 0 && (!text_is_control(code) || (keep_lines && code == '\n'))) {
+            buffer_add(out, text, length);
+            text += length;
+        } else {
+            buffer_printf(out, "\\x%02x", (unsigned char)*text++);
+        }
+    }
+}
+
+void strings_done(struct strings *list) {
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strings){0};
+}
+
+void strings_add(struct strings *list, const char *text) {
+    *APPEND(list->items, list->count) = xstrdup(text);
+}
+
+void strings_add_words(struct strings *list, const char *text, const char *separators) {
+    while (*(text += strspn(text, separators))) {
+        const size_t length = strcspn(text, separators);
+        *APPEND(list->items, list->count) = xstrndup(text, length);
+        text += length;
+    }
+}
+
+void strings_add_all(struct strings *list, const struct strings *more) {
+    for (size_t i = 0; i < more->count; i++)
+        strings_add(list, more->items[i]);
+}
+
+bool strings_contain(const struct strings *list, const char *text) {
+    for (size_t i = 0; i < list->count; i++)
+        if (streq(list->items[i], text))
+            return true;
+    return false;
+}
+
+static int compare_strings(const void *a, const void *b) {
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strings_sort(struct strings *list) {
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof(*list->items), compare_strings);
+}
+
+char *strings_join(const struct strings *list, const char *separator) {
+    struct buffer out = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        if (i > 0)
+            buffer_add_text(&out, separator);
+        buffer_add_text(&out, list->items[i]);
+    }
+    return buffer_take(&out);
+}
+
+static bool same_letter(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b) || (strchr("-_", a) && strchr("-_", b));
+}
+
+/* Insertions, deletions, changes and swaps of neighbours, without regard to case. */
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
+    size_t rows[3][LONGEST_COMPARED + 1] = {0};
+    for (size_t j = 0; j <= b_length; j++)
+        rows[0][j] = j;
+
+    for (size_t i = 1; i <= a_length; i++) {
+        size_t *row = rows[i % 3];
+        const size_t *above = rows[(i + 2) % 3], *second_above = rows[(i + 1) % 3];
+        row[0] = i;
+        for (size_t j = 1; j <= b_length; j++) {
+            const size_t changed = above[j - 1] + !same_letter(a[i - 1], b[j - 1]);
+            row[j] = MIN(changed, MIN(above[j], row[j - 1]) + 1);
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+                row[j] = MIN(row[j], second_above[j - 2] + 1);
+        }
+    }
+    return rows[a_length % 3][b_length];
+}
+
+void nearest_offer(struct nearest *nearest, const char *candidate) {
+    const size_t length = strlen(nearest->word), other = strlen(candidate);
+    const size_t allowed = length / 3 + 1;
+    if (length > LONGEST_COMPARED || other > LONGEST_COMPARED || MAX(length, other) - MIN(length, other) > allowed)
+        return;
+
+    const size_t distance = edit_distance(nearest->word, length, candidate, other);
+    if (distance <= allowed && distance < length && (!nearest->best || distance < nearest->distance)) {
+        nearest->best = candidate;
+        nearest->distance = distance;
+    }
+}
+
+char *nearest_hint(const struct nearest *nearest) {
+    return nearest->best ? xasprintf("; did you mean '%s'?", nearest->best) : xstrdup("");
+}

@@ -1,0 +1,26 @@
+/* Metrics: the built-in ones and those of metric files, and how they join a plan. Finished, a library never changes. */
+#pragma once
+
+#include "events/listing.h"
+
+struct metrics;
+
+/* Loads the built-ins, then DIRECTORY (metrics.d; may be missing). What is wrong with a file or a metric is added to
+ * PROBLEMS and costs only that. The catalog is borrowed. */
+struct metrics *metrics_new(struct catalog *catalog, const char *root, const char *directory, struct strings *problems);
+/* Counted references, for any thread: a reload replaces the library while requests still use it. */
+struct metrics *metrics_ref(struct metrics *metrics);
+void metrics_unref(struct metrics *metrics);
+DEFINE_FREEP(struct metrics, metrics_unref)
+
+/* Adds the metric or metric group NAME to PLAN, with the events that it still needs. An input that this machine lacks
+ * is no error: the metric will be null with the reason. -ENOENT for an unknown name; otherwise as catalog_resolve(). */
+int metrics_add(const struct metrics *metrics, const char *name, const struct resolve_options *options,
+                struct plan *plan, struct error *error);
+
+/* The last step for every plan: puts `slots` at the head of top-down groups and sets the longest interval, then adds
+ * each built-in metric whose events are there. */
+void metrics_finish_plan(const struct metrics *metrics, struct plan *plan);
+
+/* Writes `metrics` of the List reply into an open object. */
+void metrics_write_listing(const struct metrics *metrics, const struct listing_options *options, struct buffer *out);

@@ -1,0 +1,82 @@
+/*
+ * A plan is what event text resolves to: the events that a reading reports, the kernel groups that count them, and
+ * the metrics that they feed.
+ *
+ * One event may be a member of several groups, which are then summed: once for each core PMU of a hybrid machine, or
+ * for each uncore box that its name matched. An event that this machine lacks is a member of none. A finished plan
+ * refers to nothing outside itself and never changes, so any thread may read it.
+ */
+#pragma once
+
+#include "common/memory.h"
+#include "common/text.h"
+#include "host/attr.h"
+
+/* Decided from the resolved attr, never from the spelling: the access rules rest on it. */
+enum event_class {
+    EVENT_SOFTWARE,
+    EVENT_CORE_NAMED, /* a generic, sysfs or vendor event of a core PMU, as it stands, for one hardware thread */
+    EVENT_CORE_RAW,   /* anything else on a core PMU */
+    EVENT_UNCORE,     /* a PMU with a cpumask */
+    EVENT_TRACEPOINT,
+    EVENT_BREAKPOINT,
+    EVENT_OTHER, /* msr and the like, and types that no PMU here claims */
+};
+
+enum placement {
+    PLACE_EVERY_CPU,
+    PLACE_PMU_CPUS,    /* one core PMU of several: its own CPUs, and tasks while they run there */
+    PLACE_PMU_MASK,    /* uncore: once for each CPU of the PMU's cpumask */
+    PLACE_ONE_A_SOCKET /* a per-pkg event whose PMU has no cpumask */
+};
+
+struct plan_event {
+    char *name; /* its key in a reading, unique in the plan: a repeat gets "#2" */
+    char *unit; /* NULL for a plain count */
+    double scale;
+    bool gauge;        /* a level, not a count: no differences */
+    char *filter;      /* for a tracepoint, or NULL */
+    char *unsupported; /* why it is in no group, or NULL */
+};
+
+struct plan_member {
+    size_t event;
+    struct attr attr;
+    enum event_class class;
+    char *pmu;
+};
+
+struct plan_group {
+    size_t source; /* which group of the text it came from; its twins on other PMUs have the same */
+    enum placement placement;
+    char *pmu; /* the PMU that the placement speaks of */
+    bool weak; /* if it does not open whole, its members open alone */
+    struct plan_member *members;
+    size_t n_members;
+};
+
+struct plan_metric {
+    char *name;
+    char *unit;   /* or NULL */
+    size_t event; /* the event on whose line it is best shown, or SIZE_MAX */
+    bool asked;   /* named by the user, as against a built-in whose events happen to be there */
+    struct formula *formula;
+};
+
+struct plan {
+    struct plan_event *events;
+    size_t n_events;
+    struct plan_group *groups;
+    size_t n_groups;
+    struct plan_metric *metrics;
+    size_t n_metrics;
+    struct strings notes;         /* what was changed or ignored on the way, for people */
+    uint64_t longest_interval_ns; /* read at least this often, or 0: top-down keeps only 8-bit shares */
+};
+
+struct plan *plan_new(void);
+void plan_free(struct plan *plan);
+DEFINE_FREEP(struct plan, plan_free)
+
+/* Whether the two count the same thing in the same modes, however each was spelled. Unsupported events count too. */
+bool plan_same_event(const struct plan *a, size_t a_event, const struct plan *b, size_t b_event);

@@ -1,0 +1,4 @@
+daemon_sources += files(
+    'cpuset.c',
+    'sysfs.c',
+)

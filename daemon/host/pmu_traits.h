@@ -1,0 +1,12 @@
+/* What can be told of a PMU without loading its description. Any thread may ask, and so may the opener. */
+#pragma once
+
+#include "host/cpuset.h"
+
+#define PMU_DIRECTORY "/sys/bus/event_source/devices"
+
+/* The PMU's `cpumask`, else its `cpus`, as they stand now. -ENOENT if it has neither, and so counts on every CPU. */
+int pmu_read_cpus(const char *root, const char *name, struct cpuset *ret);
+
+/* Why nobody may use this PMU (it probes, samples or traces), or NULL if it counts. */
+const char *pmu_refusal(const char *root, const char *name);

@@ -1,0 +1,17 @@
+/* Which CPUs there are and where each sits. Read afresh at each call, from any thread, since CPUs come and go. */
+#pragma once
+
+#include "host/cpuset.h"
+
+/* The kernel's own ids; -1 where it does not say. */
+struct cpu_place {
+    int32_t core, die, socket, node;
+};
+
+struct cpu_lists {
+    struct cpuset possible, present, online;
+    struct cpuset isolated; /* by isolcpus= or nohz_full= */
+};
+
+void topology_read_lists(const char *root, struct cpu_lists *ret);
+struct cpu_place topology_read_place(const char *root, int cpu);

@@ -1,0 +1,17 @@
+# Each layer adds its sources and libraries, from the lowest up.
+daemon_sources = []
+daemon_dependencies = [common, json_c, libevent, libsystemd, threads]
+subdir('host')
+subdir('events')
+
+daemon_include = include_directories('.')
+daemon = declare_dependency(
+    include_directories: daemon_include,
+    dependencies: daemon_dependencies,
+    link_with: static_library(
+        'daemon',
+        daemon_sources,
+        include_directories: daemon_include,
+        dependencies: daemon_dependencies,
+    ),
+)

@@ -1,0 +1,6 @@
+fuzz_targets = [
+]
+
+foreach name : fuzz_targets
+    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer')
+endforeach

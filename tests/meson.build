@@ -1,0 +1,9 @@
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+    subdir('unit')
+endif
+if get_option('fuzz')
+    subdir('fuzz')
+elif not get_option('tests').disabled()
+    subdir('system/programs')
+endif

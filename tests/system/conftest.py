@@ -1,0 +1,46 @@
+"""Fixtures that every system test shares. harness.py has what they are made of."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import Daemon, need_root, stage_programs
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """A folder with the built programs that any uid can reach, which the checkout may not be."""
+    folder = Path(tempfile.mkdtemp(prefix="perfcount-bin-"))
+    stage_programs(folder)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def scratch():
+    """A folder that any uid can write to, with a path short enough for a socket."""
+    folder = Path(tempfile.mkdtemp(prefix="perfcount-"))
+    folder.chmod(0o1777)
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def start(programs, scratch):
+    """start(config, ...) runs a daemon as root, and checks at the end of the test that it ended cleanly."""
+    need_root()
+    daemons = []
+
+    def start_daemon(config="", **options):
+        daemons.append(Daemon(programs, scratch / f"d{len(daemons)}", config, **options))
+        return daemons[-1]
+
+    yield start_daemon
+    for daemon in daemons:
+        daemon.stop()
+
+
+@pytest.fixture
+def daemon(start):
+    return start()

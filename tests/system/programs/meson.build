@@ -1,0 +1,9 @@
+# Static and never sanitized, so that it does nothing but what it is asked.
+workload = executable(
+    'workload',
+    'workload.c',
+    link_args: '-static',
+    dependencies: threads,
+    pie: false,
+    override_options: ['b_sanitize=none', 'b_pie=false', 'b_coverage=false'],
+)

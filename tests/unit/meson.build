@@ -1,0 +1,11 @@
+unit_support = files(
+)
+unit_tests = [
+]
+
+unit_dependencies = [daemon, cmocka, libm]
+unit_library = static_library('support', unit_support, dependencies: unit_dependencies)
+foreach name : unit_tests
+    program = executable('test_' + name, 'test_' + name + '.c', link_with: unit_library, dependencies: unit_dependencies)
+    test(name, program, suite: 'unit', protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 120)
+endforeach

@@ -1,0 +1,21 @@
+/* cmocka with the headers that it expects before it. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "common/macro.h"
+
+#define TEST(name) static void name(UNUSED void **state)
+
+#define assert_contains(text, part)                                                                                    \
+    do {                                                                                                               \
+        const char *text_ = (text);                                                                                    \
+        if (!text_ || !strstr(text_, (part)))                                                                          \
+            fail_msg("\"%s\" lacks \"%s\"", text_ ? text_ : "(null)", (part));                                         \
+    } while (0)
