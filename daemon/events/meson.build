@@ -1,0 +1,4 @@
+daemon_sources += files(
+    'expression.c',
+    'formula.c',
+)
