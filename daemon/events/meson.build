@@ -1,4 +1,5 @@
 daemon_sources += files(
     'expression.c',
     'formula.c',
+    'plan.c',
 )

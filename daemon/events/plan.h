@@ -37,6 +37,7 @@ struct plan_event {
     bool gauge;        /* a level, not a count: no differences */
     char *filter;      /* for a tracepoint, or NULL */
     char *unsupported; /* why it is in no group, or NULL */
+    uint64_t identity; /* a digest of what it counts and in which modes, for plan_same_event() */
 };
 
 struct plan_member {
@@ -72,11 +73,17 @@ struct plan {
     size_t n_metrics;
     struct strings notes;         /* what was changed or ignored on the way, for people */
     uint64_t longest_interval_ns; /* read at least this often, or 0: top-down keeps only 8-bit shares */
+    void *names;                  /* the names given out so far, for plan_absorb() */
 };
 
 struct plan *plan_new(void);
 void plan_free(struct plan *plan);
 DEFINE_FREEP(struct plan, plan_free)
+
+/* Moves the events, groups and notes of MORE, which has no metrics, to the end of PLAN. Repeated names are numbered. */
+void plan_absorb(struct plan *plan, struct plan *more);
+/* Adds a note, unless the plan has it already or has too many for anyone to read. */
+PRINTF_LIKE(2, 3) void plan_note(struct plan *plan, const char *format, ...);
 
 /* Whether the two count the same thing in the same modes, however each was spelled. Unsupported events count too. */
 bool plan_same_event(const struct plan *a, size_t a_event, const struct plan *b, size_t b_event);

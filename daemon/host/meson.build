@@ -1,4 +1,6 @@
 daemon_sources += files(
     'cpuset.c',
+    'pmu_traits.c',
     'sysfs.c',
+    'topology.c',
 )

@@ -3,6 +3,9 @@
 
 #include "host/cpuset.h"
 
+#define CPU_DIRECTORY "/sys/devices/system/cpu"
+#define NODE_DIRECTORY "/sys/devices/system/node"
+
 /* The kernel's own ids; -1 where it does not say. */
 struct cpu_place {
     int32_t core, die, socket, node;
@@ -15,3 +18,8 @@ struct cpu_lists {
 
 void topology_read_lists(const char *root, struct cpu_lists *ret);
 struct cpu_place topology_read_place(const char *root, int cpu);
+
+/* The CPUs of a NUMA node, which may be none. */
+int topology_read_node_cpus(const char *root, int node, struct cpuset *ret);
+/* Which NUMA nodes there are. Their numbers fit a cpuset, and may have gaps. */
+void topology_read_nodes(const char *root, struct cpuset *ret);

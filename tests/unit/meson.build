@@ -1,4 +1,5 @@
 unit_support = files(
+    'machine.c',
 )
 unit_tests = [
 ]
