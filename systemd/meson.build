@@ -1,0 +1,18 @@
+unit_dir = get_option('unitdir')
+unit_paths = {'bindir': get_option('prefix') / get_option('bindir')}
+
+# Each is made from NAME.in.
+foreach unit : [
+    'perfcountd.service',
+]
+    configure_file(input: unit + '.in', output: unit, configuration: unit_paths, install_dir: unit_dir)
+endforeach
+install_data(
+    'perfcountd.socket',
+    install_dir: unit_dir,
+)
+install_data('perfcount.sysusers', rename: 'perfcount.conf', install_dir: 'lib/sysusers.d')
+
+# The sample stays out of /etc, where installing again would overwrite the administrator's file.
+install_data('perfcountd.conf', install_dir: get_option('datadir') / 'doc/perfcount/examples')
+install_emptydir(get_option('sysconfdir') / 'perfcount/perfcountd.conf.d')
