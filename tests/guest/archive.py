@@ -1,0 +1,148 @@
+#!/usr/bin/python3
+"""Fetches Debian packages of any suite and architecture from this machine's mirror, and unpacks them into a cache.
+
+Nothing is installed, and root is not needed. As a command, it unpacks the packages named, without their dependencies,
+and prints the folder.
+"""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import platform
+import pwd
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "perfcount-guest"
+
+
+def output(*command: object, cwd: Path | None = None) -> str:
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, cwd=cwd).stdout
+
+
+def host_suite() -> str:
+    return platform.freedesktop_os_release()["VERSION_CODENAME"]
+
+
+def host_arch() -> str:
+    return output("dpkg", "--print-architecture").strip()
+
+
+def extract(deb: Path, *options: object) -> None:
+    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", deb], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tar:
+        subprocess.run(["tar", "-x", "--keep-directory-symlink", *map(str, options)], stdin=tar.stdout, check=True)
+
+
+def contain_links(root: Path) -> None:
+    """An absolute link would lead out of a sysroot."""
+    for link in root.rglob("*"):
+        if link.is_symlink() and (target := os.readlink(link)).startswith(("/lib", "/usr/")):
+            link.unlink()
+            link.symlink_to(os.path.relpath(root / target[1:], link.parent))
+
+
+class Archive:
+    def __init__(self, suite: str, arch: str) -> None:
+        self.arch, self.suite = arch, suite
+        self.folder = CACHE / f"{suite}-{arch}"
+        self.debs = self.folder / "debs"
+        for name in ("lists/partial", "archives/partial", "debs"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+
+    def _apt(self, program: str, *arguments: str) -> str:
+        options = {
+            "APT::Architecture": self.arch,
+            "APT::Architectures": self.arch,
+            "APT::Install-Recommends": "false",
+            "APT::Sandbox::User": pwd.getpwuid(os.geteuid()).pw_name,
+            "Acquire::Languages": "none",
+            "Dir::State": self.folder,
+            "Dir::State::status": "/dev/null",
+            "Dir::Cache": self.folder,
+            "Dir::Etc::sourcelist": self.folder / "sources.list",
+            "Dir::Etc::sourceparts": "-",
+        }
+        return output(program, *(f"-o{key}={value}" for key, value in options.items()), *arguments, cwd=self.debs)
+
+    def _update(self) -> None:
+        mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+        if not mirrors:
+            raise RuntimeError("apt knows no Debian mirror; as root, run: apt-get update")
+        (self.folder / "sources.list").write_text(f"deb {mirrors[0]} {self.suite} main\n")
+        self._apt("apt-get", "-qq", "update")
+        (self.folder / "ready").touch()
+
+    def _download(self, choose: Callable[[], Sequence[str]]) -> list[Path]:
+        def attempt() -> list[Path]:
+            packages = choose()
+            self._apt("apt-get", "-qq", "download", *packages)
+            return [max(self.debs.glob(f"{name}_*.deb"), key=os.path.getctime) for name in packages]
+
+        if (self.folder / "ready").exists():
+            # Old lists name files that a point release has removed.
+            with contextlib.suppress(subprocess.CalledProcessError):
+                return attempt()
+        self._update()
+        return attempt()
+
+    def _with_dependencies(self, packages: Sequence[str]) -> list[str]:
+        plan = self._apt("apt-get", "--simulate", "install", *packages)
+        return [line.split()[1] for line in plan.splitlines() if line.startswith("Inst ")]
+
+    @contextlib.contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
+        with (self.folder / f"{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def cached(self, kind: str, key: object, fill: Callable[[Path], None]) -> Path:
+        """The folder that FILL made for this KEY, now or in an earlier run."""
+        folder = self.folder / f"{kind}-{hashlib.sha256(repr(key).encode()).hexdigest()[:12]}"
+        with self._locked(kind):
+            if not folder.exists():
+                draft = folder.with_suffix(".draft")
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir()
+                fill(draft)
+                draft.rename(folder)
+        return folder
+
+    def unpack(self, root: Path, packages: Sequence[str], dependencies: bool = True) -> list[Path]:
+        """Unpacks into ROOT, with /usr merged, and returns the packages' files."""
+        with self._locked("apt"):
+            debs = self._download(lambda: self._with_dependencies(packages) if dependencies else packages)
+        for name in ("bin", "sbin", "lib", "lib64"):
+            (root / "usr" / name).mkdir(parents=True)
+            (root / name).symlink_to(f"usr/{name}")
+        for deb in debs:
+            extract(deb, "-C", root, "--exclude=./usr/share/doc", "--exclude=./usr/share/locale")
+        contain_links(root)
+        return debs
+
+    def tree(self, *packages: str, dependencies: bool = True) -> Path:
+        return self.cached("tree", (packages, dependencies), lambda root: self.unpack(root, packages, dependencies))
+
+    def kernel(self) -> Path:
+        """The image of the suite's stock kernel."""
+
+        def package() -> list[str]:
+            return [self._apt("apt-cache", "depends", f"linux-image-{self.arch}").split("Depends:")[1].split()[0]]
+
+        def fill(folder: Path) -> None:
+            with self._locked("apt"):
+                (deb,) = self._download(package)
+            # tar stops at the image, ahead of 400 MB of modules.
+            image = "./boot/" + deb.name.split("_")[0].replace("linux-image", "vmlinuz")
+            extract(deb, "-C", folder, "--occurrence=1", "--transform=s/.*/vmlinuz/", image)
+
+        return self.cached("kernel", None, fill) / "vmlinuz"
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
+        sys.exit("usage: archive.py PACKAGE...")
+    print(Archive(host_suite(), host_arch()).tree(*sys.argv[1:], dependencies=False))
