@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/time.h>
 
 #include "common/number.h"
@@ -210,11 +211,17 @@ static bool daemon_answers(const char *path) {
     return exit_status(r) != EXIT_UNREACHABLE;
 }
 
+/* A command that holds signals back for its child must not hold them for as long as the daemon likes. */
+static bool asked_to_stop(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+}
+
 int connection_await(struct connection *connection, json_object **ret, struct error *error) {
     int r;
     do
         r = connection_receive(connection, ret, error);
-    while (r == -ETIMEDOUT && daemon_answers(connection->path));
+    while (r == -ETIMEDOUT && !asked_to_stop() && daemon_answers(connection->path));
     return r;
 }
 

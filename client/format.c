@@ -41,7 +41,7 @@ struct number_text format_plain(double value) {
     if (!isfinite(value))
         return print("-");
 
-    int digits = 15;
+    int digits = EXACT_DIGITS;
     while (digits < 17 && strtod(print("%.*g", digits, value).text, NULL) != value)
         digits++;
     const struct number_text shortest = print("%.*g", digits, value);
@@ -52,6 +52,10 @@ struct number_text format_plain(double value) {
     const char *point = strchr(shortest.text, '.');
     const long decimals = (point ? exponent - point - 1 : 0) - strtol(exponent + 1, NULL, 10);
     return print("%.*f", (int)MAX(decimals, 0), value);
+}
+
+struct number_text format_digits(double value, int digits) {
+    return format_plain(strtod(print("%.*g", digits, value).text, NULL));
 }
 
 struct number_text format_count(int64_t value) {

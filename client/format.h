@@ -3,12 +3,19 @@
 
 #include <stdint.h>
 
+enum {
+    RATIO_DIGITS = 9,
+    EXACT_DIGITS = 15
+};
+
 struct number_text {
     char text[64];
 };
 
 /* For programs: the shortest digits that read back the same, without an exponent unless it is vast or tiny. */
 struct number_text format_plain(double value);
+/* The same, after rounding to so many digits. Past EXACT_DIGITS, a product of doubles shows only its rounding. */
+struct number_text format_digits(double value, int digits);
 /* 1,234,567 */
 struct number_text format_count(int64_t value);
 /* 1,234.57 */

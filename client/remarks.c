@@ -1,0 +1,77 @@
+#include "client/remarks.h"
+
+#include "client/table.h"
+
+static const struct {
+    const char *state, *words;
+    bool grave;
+} flaws[] = {
+    {"scaled", "estimated, as the hardware counters were shared", false},
+    {"partial", "too low", true},
+    {"not_counted", "not counted", false},
+    {"unsupported", "not supported", false},
+    {"failed", "failed", true},
+};
+
+void remarks_done(struct remarks *remarks) {
+    for (size_t i = 0; i < remarks->count; i++) {
+        strings_done(&remarks->items[i].subjects);
+        free(remarks->items[i].text);
+    }
+    free(remarks->items);
+    *remarks = (struct remarks){0};
+}
+
+void remarks_add(struct remarks *remarks, const char *subject, const char *text, bool grave) {
+    size_t i = 0;
+    while (i < remarks->count && !streq(remarks->items[i].text, text))
+        i++;
+    if (i == remarks->count)
+        *APPEND(remarks->items, remarks->count) = (struct remark){.text = xstrdup(text), .grave = grave};
+    if (subject && !strings_contain(&remarks->items[i].subjects, subject))
+        strings_add(&remarks->items[i].subjects, subject);
+}
+
+void remarks_add_figure(struct remarks *remarks, const struct figure *figure) {
+    if (figure->kind == FIGURE_METRIC) {
+        if (!figure->value && figure->reason)
+            remarks_add(remarks, figure->name, figure->reason, false);
+        return;
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(flaws); i++)
+        if (streq(figure->state, flaws[i].state)) {
+            AUTO_FREE char *text =
+                xasprintf("%s%s%s", flaws[i].words, figure->reason ? ": " : "", figure->reason ?: "");
+            remarks_add(remarks, figure->name, text, flaws[i].grave);
+        }
+}
+
+void remarks_add_reading(struct remarks *remarks, const json_object *reading) {
+    AUTO(figures_done) struct figures figures = figures_of(reading, WHOLE);
+    for (size_t i = 0; i < figures.count; i++)
+        remarks_add_figure(remarks, &figures.items[i]);
+    remarks_add_omitted(remarks, reading);
+}
+
+void remarks_add_omitted(struct remarks *remarks, const json_object *reading) {
+    const char *omitted = field_text(reading, "omitted_cpus");
+    if (omitted && *omitted) {
+        AUTO_FREE char *text = xasprintf("isolated CPUs are left out: %s", omitted);
+        remarks_add(remarks, NULL, text, false);
+    }
+}
+
+char *remark_line(const struct remark *remark) {
+    AUTO_FREE char *subjects = strings_join(&remark->subjects, ", ");
+    return xasprintf("%s%s%s", subjects, *subjects ? ": " : "", remark->text);
+}
+
+void remarks_render(const struct remarks *remarks, size_t indent, struct buffer *out) {
+    AUTO(table_done) struct table table = {.indent = indent};
+    for (size_t i = 0; i < remarks->count; i++) {
+        AUTO_FREE char *line = remark_line(&remarks->items[i]);
+        table_add_row(&table);
+        table_add(&table, line);
+    }
+    table_render(&table, out);
+}
