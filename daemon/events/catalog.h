@@ -18,13 +18,16 @@ struct catalog_options {
     bool generic_names_pmu; /* the kernel takes a PMU's type in bits 63..32 of a generic event */
 };
 
+/* With a root other than "", call this before there are threads. */
 struct catalog *catalog_new(const struct catalog_options *options);
 void catalog_free(struct catalog *catalog);
 DEFINE_FREEP(struct catalog, catalog_free)
+const char *catalog_root(const struct catalog *catalog);
 
 struct resolve_options {
     /* An event that is well formed but that this machine lacks becomes unsupported, where otherwise it is an error.
-     * Generic hardware events always resolve: only opening them tells. A near miss of a known name stays an error. */
+     * Generic hardware events always resolve: only opening them tells.
+     * A near miss of a generic name stays an error; one of any other name may be right on another machine. */
     bool lenient;
     bool hide_tracepoints; /* anything shaped like one is -EACCES, so that no answer tells which exist */
     bool user_only;        /* events given no mode count in user mode */

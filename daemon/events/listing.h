@@ -3,6 +3,11 @@
 
 #include "events/catalog.h"
 
+/* A longer pattern matches nothing, which bounds the cost of a glob. */
+enum {
+    LISTING_LONGEST_PATTERN = 255
+};
+
 struct listing_options {
     const char *pattern; /* a glob, a part of a name, or a kind; NULL for everything */
     bool all;            /* also what does not open, with the reason */

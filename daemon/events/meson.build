@@ -1,5 +1,32 @@
 daemon_sources += files(
+    'builtin_events.c',
+    'catalog.c',
+    'classify.c',
+    'explain.c',
     'expression.c',
+    'fault.c',
     'formula.c',
+    'generic.c',
+    'grouping.c',
+    'inventory.c',
+    'listing.c',
+    'lookup.c',
+    'lookup_breakpoint.c',
+    'lookup_miss.c',
+    'lookup_pmu.c',
+    'lookup_tracepoint.c',
+    'modifiers.c',
     'plan.c',
+    'resolve.c',
+    'syntax.c',
+    'terms.c',
+    'tracepoints.c',
 )
+
+# Only the headers: the library is loaded when first needed.
+if cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('libpfm'))
+    daemon_sources += files('vendor_libpfm.c', 'vendor_names.c')
+    daemon_dependencies += dependency('dl')
+else
+    daemon_sources += files('vendor_none.c')
+endif

@@ -35,6 +35,7 @@ struct plan_event {
     char *unit; /* NULL for a plain count */
     double scale;
     bool gauge;        /* a level, not a count: no differences */
+    bool coded;        /* written as numbers, where it may also have a name */
     char *filter;      /* for a tracepoint, or NULL */
     char *unsupported; /* why it is in no group, or NULL */
     uint64_t identity; /* a digest of what it counts and in which modes, for plan_same_event() */

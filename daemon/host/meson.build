@@ -1,6 +1,10 @@
 daemon_sources += files(
     'cpuset.c',
+    'describe.c',
+    'pmu.c',
+    'pmu_field.c',
     'pmu_traits.c',
+    'processor.c',
     'sysfs.c',
     'topology.c',
 )

@@ -104,3 +104,20 @@ struct cpu_place topology_read_place(const char *root, int cpu) {
         .node = read_node(root, cpu),
     };
 }
+
+void topology_keep_one_a_socket(const char *root, struct cpuset *cpus) {
+    AUTO_FREE int32_t *seen = NULL;
+    size_t n_seen = 0;
+    struct cpuset firsts = {0};
+    CPUSET_FOREACH(cpu, cpus) {
+        const int32_t socket = read_id(root, cpu, "physical_package_id");
+        size_t i = 0;
+        while (i < n_seen && seen[i] != socket)
+            i++;
+        if (i == n_seen) {
+            *APPEND(seen, n_seen) = socket;
+            cpuset_add(&firsts, cpu);
+        }
+    }
+    *cpus = firsts;
+}

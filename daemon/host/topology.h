@@ -18,6 +18,8 @@ struct cpu_lists {
 
 void topology_read_lists(const char *root, struct cpu_lists *ret);
 struct cpu_place topology_read_place(const char *root, int cpu);
+/* Takes all but the first CPU of each socket out of CPUS. */
+void topology_keep_one_a_socket(const char *root, struct cpuset *cpus);
 
 /* The CPUs of a NUMA node, which may be none. */
 int topology_read_node_cpus(const char *root, int node, struct cpuset *ret);

@@ -1,0 +1,50 @@
+/* The events of the built-in sets that depend on the machine. */
+#include "events/catalog.h"
+
+#include <fnmatch.h>
+
+#include "events/inventory.h"
+
+/* One way to count a set. Each alias that matches is an event, and the events of one box are a group. */
+static const struct recipe {
+    const char *set, *pmu, *aliases;
+    bool fallback; /* the same traffic as the rows above, for machines that lack those */
+} recipes[] = {
+    {"energy", "power", "energy-*"},
+    {"energy", "power_core", "energy-*"},
+    {"memory", "uncore_imc", "cas_count_@(read|write)"},
+    {"memory", "uncore_imc", "data_@(reads|writes)", true},
+    {"memory", "uncore_imc_free_running", "data_@(read|write)", true},
+    {"memory", "uncore_imc_free_running", "@(read|write)", true},
+    {"memory", "hisi_sccl*_ddrc*", "flux_@(rd|wr)", true},
+    {"memory", "ali_drw", "hif_@(rd|wr)", true},
+};
+
+static void add_recipe(const struct recipe *recipe, struct pmu *pmu, struct strings *groups) {
+    AUTO(strings_done) struct strings events = {0};
+    pmu_list_aliases(pmu);
+    for (size_t i = 0; i < pmu->n_aliases; i++) {
+        AUTO_FREE char *event = xasprintf("%s/%s/", recipe->pmu, pmu->aliases[i].name);
+        if (fnmatch(recipe->aliases, pmu->aliases[i].name, FNM_EXTMATCH) == 0)
+            strings_add(&events, event);
+    }
+    if (events.count == 0)
+        return;
+    AUTO_FREE char *members = strings_join(&events, ","), *group = xasprintf("{%s}:W", members);
+    strings_add(groups, group);
+}
+
+char *catalog_builtin_events(struct catalog *catalog, const char *set) {
+    AUTO(strings_done) struct strings groups = {0};
+    const struct pmu_list *pmus = inventory_pmus(catalog_lock(catalog));
+    for (const struct recipe *recipe = recipes; recipe < recipes + ARRAY_SIZE(recipes); recipe++) {
+        const size_t before = groups.count;
+        if (!streq(recipe->set, set) || (recipe->fallback && before > 0))
+            continue;
+        PMU_FOREACH(pmu, pmus)
+            if (groups.count == before && pmu_matches(pmu, recipe->pmu))
+                add_recipe(recipe, pmu, &groups);
+    }
+    catalog_unlock(catalog);
+    return groups.count > 0 ? strings_join(&groups, ",") : NULL;
+}

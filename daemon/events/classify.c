@@ -1,0 +1,140 @@
+#include "events/classify.h"
+
+#include "events/generic.h"
+#include "events/terms.h"
+
+/* No architecture gives user space an address from here up. */
+#define FIRST_KERNEL_ADDRESS (sizeof(void *) == 8 ? UINT64_C(1) << 56 : UINT64_C(0xbf000000))
+
+static bool same_encoding(const struct attr *a, const struct attr *b) {
+    return a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2 && a->config3 == b->config3;
+}
+
+static char *name_generic(struct inventory *inventory, const struct attr *attr) {
+    const bool names_pmu = generic_is_core(attr->type) && attr->config >> 32 != 0;
+    if (!same_encoding(attr, &(struct attr){.config = attr->config}) ||
+        (names_pmu && !inventory_owner(inventory, attr)))
+        return NULL;
+    return generic_name(attr->type, names_pmu ? attr->config & UINT32_MAX : attr->config);
+}
+
+static const struct pmu_alias *find_alias(struct pmu *pmu, const struct attr *attr) {
+    AUTO(fault_done) struct fault ignored = {0};
+    pmu_list_aliases(pmu);
+    for (size_t i = 0; i < pmu->n_aliases; i++) {
+        struct attr encoded;
+        pmu_load_alias(pmu, &pmu->aliases[i]);
+        if (terms_encode_alias(pmu, &pmu->aliases[i], &(struct terms){0}, 0, &encoded, &ignored) == 0 &&
+            same_encoding(&encoded, attr))
+            return &pmu->aliases[i];
+    }
+    return NULL;
+}
+
+static const struct vendor_code *find_vendor_code(struct inventory *inventory, const struct attr *attr) {
+    const bool hybrid = inventory_pmus(inventory)->n_cores > 1;
+    const struct vendor_codes *codes = inventory_core_codes(inventory);
+    for (size_t i = 0; i < codes->count; i++) {
+        const struct vendor_code *code = &codes->items[i];
+        if (same_encoding(attr, &(struct attr){.config = code->config, .config1 = code->config1}) &&
+            (!hybrid || code->type == attr->type))
+            return code;
+    }
+    return NULL;
+}
+
+static bool is_core_code(const struct pmu *owner, const struct attr *attr) {
+    return attr->type == PERF_TYPE_RAW || (owner && owner->kind == PMU_CORE);
+}
+
+char *classify_name(struct inventory *inventory, const struct attr *attr) {
+    if (attr->type == PERF_TYPE_SOFTWARE || generic_is_core(attr->type))
+        return name_generic(inventory, attr);
+    if (attr->type == PERF_TYPE_TRACEPOINT) {
+        const struct tracepoint *tracepoint = tracepoints_find_id(inventory_tracepoints(inventory), attr->config);
+        return tracepoint ? xstrdup(tracepoint->name) : NULL;
+    }
+
+    struct pmu *owner = inventory_owner(inventory, attr);
+    const struct pmu_alias *alias = owner ? find_alias(owner, attr) : NULL;
+    if (alias)
+        return xasprintf("%s/%s/", owner->name, alias->name);
+    const struct vendor_code *code = is_core_code(owner, attr) ? find_vendor_code(inventory, attr) : NULL;
+    return code ? xstrdup(code->name) : NULL;
+}
+
+/* Intel's `any` bit adds what the SMT sibling does, which may be another user's work. */
+static bool has_any_bit(struct pmu *pmu, struct attr attr) {
+    const struct pmu_term *any = pmu_find_term(pmu, "any");
+    return any && (*pmu_field_word(any->field, &attr) & any->field.mask);
+}
+
+static bool is_named_code(struct inventory *inventory, struct pmu *owner, const struct attr *attr) {
+    if (owner && has_any_bit(owner, *attr))
+        return false;
+    if (owner && find_alias(owner, attr))
+        return true;
+    const struct vendor_code *code = find_vendor_code(inventory, attr);
+    return code && !code->both_threads;
+}
+
+enum event_class classify(struct inventory *inventory, const struct attr *attr) {
+    switch (attr->type) {
+    case PERF_TYPE_SOFTWARE:
+        return EVENT_SOFTWARE;
+    case PERF_TYPE_TRACEPOINT:
+        return EVENT_TRACEPOINT;
+    case PERF_TYPE_BREAKPOINT:
+        return EVENT_BREAKPOINT;
+    case PERF_TYPE_HARDWARE:
+    case PERF_TYPE_HW_CACHE: {
+        AUTO_FREE char *name = name_generic(inventory, attr);
+        return name ? EVENT_CORE_NAMED : EVENT_CORE_RAW;
+    }
+    default: {
+        struct pmu *owner = inventory_owner(inventory, attr);
+        if (is_core_code(owner, attr))
+            return is_named_code(inventory, owner, attr) ? EVENT_CORE_NAMED : EVENT_CORE_RAW;
+        return owner && owner->kind == PMU_UNCORE ? EVENT_UNCORE : EVENT_OTHER;
+    }
+    }
+}
+
+char *classify_refusal(struct inventory *inventory, const struct attr *attr) {
+    if (attr->type == PERF_TYPE_TRACEPOINT && attr->config == FUNCTION_TRACER_ID)
+        return xstrdup("ftrace:function is refused to all: it would slow down every function in the kernel");
+    if (attr->type == PERF_TYPE_BREAKPOINT &&
+        (attr->config1 >= FIRST_KERNEL_ADDRESS || attr->config2 > FIRST_KERNEL_ADDRESS - attr->config1))
+        return xstrdup("breakpoints on kernel addresses are refused to all");
+    if (attr->type < PERF_TYPE_MAX)
+        return NULL;
+
+    struct pmu *owner = inventory_owner(inventory, attr);
+    if (!owner)
+        return NULL;
+    pmu_load_terms(owner);
+    return owner->refusal ? xasprintf("%s is refused to all: %s", owner->name, owner->refusal) : NULL;
+}
+
+static bool happens_in_kernel_only(struct inventory *inventory, const struct attr *attr) {
+    if (attr->type == PERF_TYPE_SOFTWARE)
+        return attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES || attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+               attr->config == SOFTWARE_CGROUP_SWITCHES;
+    if (attr->type != PERF_TYPE_TRACEPOINT)
+        return false;
+    const struct tracepoint *tracepoint = tracepoints_find_id(inventory_tracepoints(inventory), attr->config);
+    return tracepoint && !tracepoint_fires_in_user_mode(tracepoint);
+}
+
+const char *classify_silence(struct inventory *inventory, const struct attr *attr) {
+    if (!(attr->flags & ATTR_EXCLUDE_KERNEL))
+        return NULL;
+    if (happens_in_kernel_only(inventory, attr))
+        return "it happens only in kernel mode, so with that left out it could only read 0; count it in all modes";
+
+    /* The clocks run whatever the mode. */
+    const bool occurs = attr->type == PERF_TYPE_SOFTWARE && attr->config > PERF_COUNT_SW_TASK_CLOCK;
+    if (occurs && (attr->flags & ATTR_EXCLUDE_USER))
+        return "it happens only in user or kernel mode, so with both left out it could only read 0; add u or k";
+    return NULL;
+}

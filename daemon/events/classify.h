@@ -1,0 +1,15 @@
+/* What an attr is, told from its numbers alone, so that no spelling can make an event pass for another. */
+#pragma once
+
+#include "events/inventory.h"
+
+enum event_class classify(struct inventory *inventory, const struct attr *attr);
+
+/* The name of the event with exactly this encoding, for the caller to free, or NULL. */
+char *classify_name(struct inventory *inventory, const struct attr *attr);
+
+/* Why nobody may count it, for the caller to free, or NULL. */
+char *classify_refusal(struct inventory *inventory, const struct attr *attr);
+
+/* Why it could only read 0 in its modes, or NULL. */
+const char *classify_silence(struct inventory *inventory, const struct attr *attr);

@@ -1,0 +1,47 @@
+/* The inside of a catalog, for the files of this layer that hold its lock. Each part is loaded when first asked for. */
+#pragma once
+
+#include "events/tracepoints.h"
+#include "events/vendor.h"
+
+struct vendor_code {
+    char *name;
+    uint64_t config, config1;
+    uint32_t type;
+    bool both_threads;
+};
+
+struct vendor_codes {
+    struct vendor_code *items;
+    size_t count;
+    bool loaded;
+};
+
+struct inventory {
+    struct catalog_options options;
+    struct vendor *vendor;
+    struct pmu_list pmus;
+    uint64_t pmus_loaded_ns;
+    struct tracepoints tracepoints;
+    struct vendor_codes core_codes;
+};
+
+/* What an inventory returns is valid until the lock is given up. */
+struct inventory *catalog_lock(struct catalog *catalog);
+void catalog_unlock(struct catalog *catalog);
+
+/* The root in OPTIONS is borrowed. */
+void inventory_init(struct inventory *inventory, const struct catalog_options *options);
+void inventory_done(struct inventory *inventory);
+
+const struct pmu_list *inventory_pmus(struct inventory *inventory);
+const struct tracepoints *inventory_tracepoints(struct inventory *inventory);
+/* Every vendor event of the cores. */
+const struct vendor_codes *inventory_core_codes(struct inventory *inventory);
+
+/* Modules bring PMUs and tracepoints. These drop or reload what is more than a second old, and say whether they did. */
+bool inventory_refresh_pmus(struct inventory *inventory);
+bool inventory_refresh_tracepoints(struct inventory *inventory);
+
+/* The PMU in sysfs that the kernel gives ATTR to. NULL for software events, tracepoints and breakpoints. */
+struct pmu *inventory_owner(struct inventory *inventory, const struct attr *attr);

@@ -1,0 +1,212 @@
+/* Events that a PMU describes: pmu/terms/, and the aliases and vendor names that are written without their PMU. */
+#include "events/lookup.h"
+
+#include "common/number.h"
+#include "events/generic.h"
+#include "events/terms.h"
+
+/* An event on one PMU. */
+struct encoding {
+    struct attr attr;
+    const struct pmu_alias *alias;
+    bool coded;
+};
+
+static bool is_hybrid(const struct lookup *lookup) {
+    return inventory_pmus(lookup->inventory)->n_cores > 1;
+}
+
+static bool has_format_terms(struct pmu *pmu, const struct terms *terms) {
+    for (size_t i = 0; i < terms->count; i++)
+        if (pmu_find_term(pmu, terms->items[i].name))
+            return true;
+    return false;
+}
+
+static int encode_generic(struct lookup *lookup, struct pmu *pmu, const char *name, struct attr *ret) {
+    struct attr attr;
+    if (generic_parse(name, &attr) < 0 || (generic_is_core(attr.type) ? pmu->kind != PMU_CORE : pmu->type != attr.type))
+        return 0;
+
+    int r = 0;
+    if (generic_is_core(attr.type))
+        r = has_format_terms(pmu, &lookup->event->terms) ? lookup_generic_alias(lookup, pmu, &attr)
+                                                         : lookup_aim_generic(lookup, pmu, &attr);
+    if (r < 0)
+        return r;
+    *ret = attr;
+    return 1;
+}
+
+static int encode_alias(struct lookup *lookup, struct pmu *pmu, const char *name, size_t at, struct encoding *ret) {
+    ret->alias = pmu_find_alias(pmu, name);
+    if (!ret->alias)
+        return 0;
+    const int r = terms_encode_alias(pmu, ret->alias, &lookup->event->terms, at, &ret->attr, lookup->fault);
+    return r < 0 ? r : 1;
+}
+
+static int encode_vendor(struct lookup *lookup, struct pmu *pmu, const char *name, UNUSED size_t at,
+                         struct encoding *ret) {
+    return vendor_encode(lookup->inventory->vendor, name, pmu, is_hybrid(lookup), &ret->attr);
+}
+
+/* The name of an event, if that is what TERM is: `mem-loads`, or `event=mem-loads`. */
+static const char *event_named_by(struct pmu *pmu, const struct term *term) {
+    if (!term->value)
+        return terms_know(pmu, term->name) ? NULL : term->name;
+    uint64_t number;
+    const bool word = streq(term->name, "event") && parse_uint(term->value, &number) == -EINVAL;
+    return word && pmu_find_alias(pmu, term->value) ? term->value : NULL;
+}
+
+static int encode_named(struct lookup *lookup, struct pmu *pmu, const struct term *term, struct encoding *ret) {
+    const char *name = event_named_by(pmu, term);
+    int r = encode_alias(lookup, pmu, name, term->at, ret);
+    if (r == 0)
+        r = encode_generic(lookup, pmu, name, &ret->attr);
+    ret->coded = r == 0 && raw_code_parse(name, &ret->attr.config) == 0;
+    if (r == 0 && !ret->coded)
+        r = encode_vendor(lookup, pmu, name, term->at, ret);
+    return r == 0 && !ret->coded ? lookup_miss_on_pmu(lookup, pmu, term) : MIN(r, 0);
+}
+
+static int encode_terms(struct lookup *lookup, struct pmu *pmu, struct encoding *ret) {
+    const struct terms *terms = &lookup->event->terms;
+    const struct term *naming = NULL;
+    *ret = (struct encoding){.attr = {.type = pmu->type}, .coded = true};
+
+    for (size_t i = 0; i < terms->count; i++) {
+        const struct term *term = &terms->items[i];
+        if (!event_named_by(pmu, term))
+            continue;
+        struct encoding named = {.attr = {.type = pmu->type}};
+        const int r = encode_named(lookup, pmu, term, &named);
+        if (r < 0)
+            return r;
+        if (naming)
+            return fault_set(lookup->fault, -EINVAL, term->at,
+                             "'%s' and '%s' are two events; write each in a %s/.../ of its own",
+                             event_named_by(pmu, naming), event_named_by(pmu, term), lookup->event->word);
+        naming = term;
+        *ret = named;
+    }
+    return terms_apply(pmu, terms, naming, &ret->attr, lookup->fault);
+}
+
+static bool same_unit(const struct match *a, const struct match *b) {
+    return a->scale == b->scale && a->gauge == b->gauge && streq(a->unit ? a->unit : "", b->unit ? b->unit : "");
+}
+
+static int add_target(struct lookup *lookup, struct match *match, const struct pmu *pmu,
+                      const struct encoding *encoding) {
+    const struct pmu_alias *alias = encoding->alias;
+    const struct match own = alias ? (struct match){.unit = alias->unit, .scale = alias->scale, .gauge = alias->gauge}
+                                   : (struct match){.scale = 1};
+    if (match->n_targets > 0 && !same_unit(match, &own))
+        return fault_set(lookup->fault, -EINVAL, lookup->event->at,
+                         "%s and %s count this in different units, which cannot be added; name one of them",
+                         match->targets[0].pmu->name, pmu->name);
+
+    match->unit = own.unit;
+    match->scale = own.scale;
+    match->gauge = own.gauge;
+    match->coded = encoding->coded;
+    *APPEND(match->targets, match->n_targets) = (struct target){pmu, encoding->attr, alias && alias->per_package};
+    return 0;
+}
+
+static int add_written_terms(struct lookup *lookup, struct pmu *pmu) {
+    pmu_load_terms(pmu);
+    if (pmu->refusal)
+        return fault_set(lookup->fault, -EPERM, lookup->event->at, "%s is refused to all: %s", pmu->name, pmu->refusal);
+
+    struct encoding encoding;
+    const int r = encode_terms(lookup, pmu, &encoding);
+    if (r < 0)
+        return r;
+    return add_target(lookup, lookup->n_matches > 0 ? lookup->matches : lookup_add_match(lookup), pmu, &encoding);
+}
+
+/* Of the PMUs that a name matches, those that lack the event are passed over, unless that is all of them. */
+int lookup_pmu(struct lookup *lookup) {
+    const struct written_event *event = lookup->event;
+    if (!event->has_slashes || strchr(event->word, ':'))
+        return 0;
+
+    const struct pmu_list *pmus = inventory_pmus(lookup->inventory);
+    PMU_FOREACH(pmu, pmus)
+        if (streq(pmu->name, event->word))
+            return add_written_terms(lookup, pmu) ?: 1;
+
+    AUTO(fault_done) struct fault first = {0};
+    int first_r = 0;
+    PMU_FOREACH(pmu, pmus) {
+        const int r = pmu_matches(pmu, event->word) ? add_written_terms(lookup, pmu) : 0;
+        if (r == -EINVAL)
+            return r;
+        if (r < 0 && first_r == 0)
+            first_r = fault_set(&first, r, lookup->fault->at, "%s", lookup->fault->cause.message);
+    }
+    if (lookup->n_matches > 0)
+        return 1;
+    return first_r < 0 ? fault_set(lookup->fault, first_r, first.at, "%s", first.cause.message) : 0;
+}
+
+static bool same_family(const struct pmu *a, const struct pmu *b) {
+    const size_t length = pmu_family_length(a);
+    return (a->kind == PMU_CORE && b->kind == PMU_CORE) ||
+           (length == pmu_family_length(b) && memcmp(a->name, b->name, length) == 0);
+}
+
+/* Boxes of one kind are summed. Different kinds that share a name, as `clockticks`, stay different events. */
+static struct match *match_for_family(struct lookup *lookup, const struct pmu *pmu) {
+    for (size_t i = 0; i < lookup->n_matches; i++)
+        if (same_family(lookup->matches[i].targets[0].pmu, pmu))
+            return &lookup->matches[i];
+    return lookup_add_match(lookup);
+}
+
+typedef int encoder(struct lookup *lookup, struct pmu *pmu, const char *name, size_t at, struct encoding *ret);
+
+static int add_bare(struct lookup *lookup, struct pmu *pmu, encoder *encode) {
+    const struct written_event *event = lookup->event;
+    struct encoding encoding = {0};
+    int r = encode(lookup, pmu, event->word, event->at, &encoding);
+    if (r <= 0)
+        return r;
+    r = terms_apply(pmu, &event->terms, NULL, &encoding.attr, lookup->fault);
+    return r < 0 ? r : add_target(lookup, match_for_family(lookup, pmu), pmu, &encoding);
+}
+
+static void name_by_family(struct lookup *lookup) {
+    for (size_t i = 0; lookup->n_matches > 1 && i < lookup->n_matches; i++) {
+        const struct pmu *pmu = lookup->matches[i].targets[0].pmu;
+        lookup->matches[i].name = xasprintf("%.*s/%s/", (int)pmu_family_length(pmu), pmu->name, lookup->event->word);
+    }
+}
+
+/* A name that the cores have means theirs alone. */
+static int find_bare(struct lookup *lookup, encoder *encode) {
+    for (int pass = 0; pass < 2 && lookup->n_matches == 0; pass++)
+        PMU_FOREACH(pmu, inventory_pmus(lookup->inventory)) {
+            const int r = (pmu->kind == PMU_CORE) == (pass == 0) ? add_bare(lookup, pmu, encode) : 0;
+            if (r < 0)
+                return r;
+        }
+    name_by_family(lookup);
+    return lookup->n_matches > 0;
+}
+
+int lookup_alias(struct lookup *lookup) {
+    return strchr(lookup->event->word, ':') ? 0 : find_bare(lookup, encode_alias);
+}
+
+int lookup_vendor(struct lookup *lookup) {
+    /* In a virtual machine without a PMU the name still means something, and opening it will say what is missing. */
+    struct encoding encoding = {0};
+    if (inventory_pmus(lookup->inventory)->n_cores == 0 &&
+        encode_vendor(lookup, NULL, lookup->event->word, 0, &encoding))
+        return lookup_add_attr(lookup, encoding.attr, false);
+    return find_bare(lookup, encode_vendor);
+}

@@ -1,0 +1,30 @@
+/*
+ * The names in processor manuals, such as L1D.REPLACEMENT. libpfm4 has them, and is loaded at the first question since
+ * it costs 2 MB. A build without it has vendor_none.c in place of vendor_libpfm.c, and knows no names.
+ */
+#pragma once
+
+#include "host/pmu.h"
+
+struct vendor;
+
+struct vendor_event {
+    const char *name, *description;
+    const char *family; /* of the PMUs that count it, such as "uncore_imc"; NULL for a core event */
+    struct attr attr;
+    bool both_threads; /* it counts the SMT sibling too */
+};
+
+/* ROOT is borrowed. With a root, this changes the environment: call it before there are threads. */
+struct vendor *vendor_new(const char *root);
+void vendor_free(struct vendor *vendor);
+
+/* Why this machine has no vendor names at all, or NULL if it has some. */
+const char *vendor_absence(struct vendor *vendor);
+
+/* NAME on PMU, which is NULL where sysfs shows no core PMU. HYBRID says that there are several. */
+bool vendor_encode(struct vendor *vendor, const char *name, const struct pmu *pmu, bool hybrid, struct attr *ret);
+
+/* Visits each event with each of its unit masks. EVENT is valid during the visit only. */
+typedef void vendor_visitor(void *userdata, const struct vendor_event *event);
+void vendor_visit(struct vendor *vendor, bool core_only, vendor_visitor *visitor, void *userdata);

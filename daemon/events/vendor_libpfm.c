@@ -1,0 +1,224 @@
+/*
+ * libpfm4 has a table of events for each PMU. Every question here names its table, so that the library's own ideas of
+ * generic events and tracepoints never answer. The library keeps its state in globals, and stays once it is loaded.
+ */
+#include "events/vendor.h"
+
+#include <ctype.h>
+#include <dlfcn.h>
+#include <perfmon/pfmlib_perf_event.h>
+
+#include "common/memory.h"
+#include "events/vendor_names.h"
+#include "host/processor.h"
+
+struct table {
+    const char *name;
+    char *family; /* NULL for a core PMU */
+    int first_event;
+};
+
+#define FUNCTION(name) __typeof__(pfm_##name) *name
+
+struct vendor {
+    const char *root;
+    bool tried;
+    const char *absence;
+    struct table *tables;
+    size_t n_tables;
+
+    FUNCTION(initialize);
+    FUNCTION(get_pmu_info);
+    FUNCTION(get_event_next);
+    FUNCTION(get_event_info);
+    FUNCTION(get_event_attr_info);
+    FUNCTION(get_os_event_encoding);
+};
+
+enum {
+    /* The library may be newer than its header, and have more tables than PFM_PMU_MAX. */
+    MOST_TABLES = 4096,
+    MOST_CODES = 8,
+};
+
+struct vendor *vendor_new(const char *root) {
+    /* Without this the library encodes only for the processor that it runs on. */
+    if (root[0] != '\0')
+        setenv("LIBPFM_ENCODE_INACTIVE", "1", 0);
+
+    struct vendor *vendor = xcalloc(1, sizeof(*vendor));
+    vendor->root = root;
+    return vendor;
+}
+
+void vendor_free(struct vendor *vendor) {
+    if (!vendor)
+        return;
+    for (size_t i = 0; i < vendor->n_tables; i++)
+        free(vendor->tables[i].family);
+    free(vendor->tables);
+    free(vendor);
+}
+
+static bool bind_library(struct vendor *vendor) {
+    void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
+#define BIND(name) (vendor->name = (__typeof__(vendor->name))dlsym(library, "pfm_" #name))
+    return library && BIND(initialize) && BIND(get_pmu_info) && BIND(get_event_next) && BIND(get_event_info) &&
+           BIND(get_event_attr_info) && BIND(get_os_event_encoding);
+#undef BIND
+}
+
+static void find_tables(struct vendor *vendor) {
+    const bool by_cpuid = vendor->root[0] != '\0' && !getenv("LIBPFM_FORCE_PMU");
+    AUTO(processor_done) struct processor processor = {0};
+    if (by_cpuid)
+        processor_init(&processor, vendor->root);
+
+    for (int i = 0; i < MOST_TABLES; i++) {
+        pfm_pmu_info_t info = {.size = sizeof(info)};
+        if (vendor->get_pmu_info((pfm_pmu_t)i, &info) != PFM_SUCCESS ||
+            !(by_cpuid ? vendor_table_fits(info.name, processor.cpuid) : info.is_present))
+            continue;
+        char *family = info.type == PFM_PMU_TYPE_UNCORE ? vendor_uncore_family(info.name) : NULL;
+        if (family || info.type == PFM_PMU_TYPE_CORE)
+            *APPEND(vendor->tables, vendor->n_tables) = (struct table){info.name, family, info.first_event};
+    }
+}
+
+static void load(struct vendor *vendor) {
+    if (vendor->tried)
+        return;
+    vendor->tried = true;
+
+    if (!bind_library(vendor)) {
+        vendor->absence = "libpfm4 is not installed";
+        return;
+    }
+    if (vendor->initialize() == PFM_SUCCESS)
+        find_tables(vendor);
+    if (vendor->n_tables == 0)
+        vendor->absence = "libpfm4 does not know this processor";
+}
+
+const char *vendor_absence(struct vendor *vendor) {
+    load(vendor);
+    return vendor->absence;
+}
+
+static bool encode_core(const struct vendor *vendor, const char *text, struct vendor_event *event) {
+    struct perf_event_attr attr = {0};
+    AUTO_FREE char *in_full = NULL;
+    pfm_perf_encode_arg_t argument = {.attr = &attr, .fstr = &in_full, .size = sizeof(argument)};
+    if (vendor->get_os_event_encoding(text, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) != PFM_SUCCESS)
+        return false;
+
+    event->attr = (struct attr){.type = attr.type, .config = attr.config, .config1 = attr.config1};
+    /* The library has modifiers of its own for the modes, as in EVENT:u=1. */
+    if (attr.exclude_user || attr.exclude_kernel)
+        event->attr.flags = ATTR_EXCLUDE_HV | (attr.exclude_user ? ATTR_EXCLUDE_USER : 0) |
+                            (attr.exclude_kernel ? ATTR_EXCLUDE_KERNEL : 0);
+    event->both_threads = in_full && strstr(in_full, ":t=1");
+    return true;
+}
+
+/* As registers, since for an attr the library would look for the box in the sysfs of the machine that it runs on. */
+static bool encode_uncore(const struct vendor *vendor, const char *text, struct vendor_event *event) {
+    uint64_t codes[MOST_CODES] = {0};
+    pfm_pmu_encode_arg_t argument = {.codes = codes, .count = MOST_CODES, .size = sizeof(argument)};
+    if (vendor->get_os_event_encoding(text, PFM_PLM0 | PFM_PLM3, PFM_OS_NONE, &argument) != PFM_SUCCESS)
+        return false;
+
+    /* The kernel takes both filter registers of a cache box in config1. */
+    if (streq(event->family, "uncore_cha") || streq(event->family, "uncore_cbox"))
+        event->attr = (struct attr){.config = codes[0], .config1 = codes[1] | codes[2] << 32};
+    else
+        event->attr = (struct attr){.config = codes[0], .config1 = codes[1], .config2 = codes[2]};
+    return true;
+}
+
+static bool encode(const struct vendor *vendor, const struct table *table, const char *name,
+                   struct vendor_event *event) {
+    AUTO_FREE char *text = xasprintf("%s::%s", table->name, name);
+    event->family = table->family;
+    return table->family ? encode_uncore(vendor, text, event) : encode_core(vendor, text, event);
+}
+
+static bool table_serves(const struct table *table, const struct pmu *pmu) {
+    if (!pmu || pmu->kind == PMU_CORE)
+        return !table->family;
+    return table->family && pmu_matches(pmu, table->family);
+}
+
+/* NAME without the "table::" that it may start with, or NULL if that is another table. */
+static const char *name_in_table(const struct table *table, const char *name) {
+    const char *mark = strstr(name, "::");
+    if (!mark)
+        return name;
+    const size_t length = strlen(table->name);
+    return mark == name + length && strncasecmp(name, table->name, length) == 0 ? mark + 2 : NULL;
+}
+
+bool vendor_encode(struct vendor *vendor, const char *name, const struct pmu *pmu, bool hybrid, struct attr *ret) {
+    if (pmu && pmu->kind == PMU_OTHER)
+        return false;
+
+    load(vendor);
+    for (size_t i = 0; i < vendor->n_tables; i++) {
+        const struct table *table = &vendor->tables[i];
+        const char *bare = name_in_table(table, name);
+        AUTO(strings_done) struct strings spellings = {0};
+        if (bare && table_serves(table, pmu))
+            vendor_spellings(bare, &spellings);
+
+        for (size_t j = 0; j < spellings.count; j++) {
+            struct vendor_event event = {0};
+            if (!encode(vendor, table, spellings.items[j], &event) ||
+                (hybrid && pmu && !table->family && event.attr.type != pmu->type))
+                continue;
+            *ret = event.attr;
+            ret->type = pmu ? pmu->type : PERF_TYPE_RAW;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void visit_one(const struct vendor *vendor, const struct table *table, const pfm_event_info_t *info,
+                      const pfm_event_attr_info_t *mask, vendor_visitor *visitor, void *userdata) {
+    AUTO_FREE char *name = mask ? xasprintf("%s.%s", info->name, mask->name) : xstrdup(info->name);
+    for (char *c = name; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+
+    struct vendor_event event = {.name = name, .description = mask ? mask->desc : info->desc};
+    if (encode(vendor, table, name, &event))
+        visitor(userdata, &event);
+}
+
+static void visit_masks(const struct vendor *vendor, const struct table *table, int index, vendor_visitor *visitor,
+                        void *userdata) {
+    pfm_event_info_t info = {.size = sizeof(info)};
+    if (vendor->get_event_info(index, PFM_OS_NONE, &info) != PFM_SUCCESS)
+        return;
+
+    bool has_masks = false;
+    for (int i = 0; i < info.nattrs; i++) {
+        pfm_event_attr_info_t mask = {.size = sizeof(mask)};
+        if (vendor->get_event_attr_info(index, i, PFM_OS_NONE, &mask) != PFM_SUCCESS || mask.type != PFM_ATTR_UMASK)
+            continue;
+        has_masks = true;
+        visit_one(vendor, table, &info, &mask, visitor, userdata);
+    }
+    if (!has_masks)
+        visit_one(vendor, table, &info, NULL, visitor, userdata);
+}
+
+void vendor_visit(struct vendor *vendor, bool core_only, vendor_visitor *visitor, void *userdata) {
+    load(vendor);
+    for (size_t i = 0; i < vendor->n_tables; i++) {
+        const struct table *table = &vendor->tables[i];
+        if (core_only && table->family)
+            continue;
+        for (int index = table->first_event; index >= 0; index = vendor->get_event_next(index))
+            visit_masks(vendor, table, index, visitor, userdata);
+    }
+}
