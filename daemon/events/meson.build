@@ -1,7 +1,9 @@
 daemon_sources += files(
     'builtin_events.c',
+    'builtin_metrics.c',
     'catalog.c',
     'classify.c',
+    'event_roles.c',
     'explain.c',
     'expression.c',
     'fault.c',
@@ -15,11 +17,18 @@ daemon_sources += files(
     'lookup_miss.c',
     'lookup_pmu.c',
     'lookup_tracepoint.c',
+    'metric_binder.c',
+    'metric_constants.c',
+    'metric_file.c',
+    'metric_map.c',
+    'metric_table.c',
+    'metrics.c',
     'modifiers.c',
     'plan.c',
     'resolve.c',
     'syntax.c',
     'terms.c',
+    'topdown.c',
     'tracepoints.c',
 )
 

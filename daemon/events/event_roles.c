@@ -1,0 +1,198 @@
+#include "events/event_roles.h"
+
+#include <linux/perf_event.h>
+
+#include "events/modes.h"
+#include "host/pmu_traits.h"
+#include "host/sysfs.h"
+
+#define CACHE_READ(cache, result)                                                                                      \
+    PERF_TYPE_HW_CACHE, (PERF_COUNT_HW_CACHE_##cache | PERF_COUNT_HW_CACHE_RESULT_##result << 16)
+
+/* The tables hold their text in place: pointers would be relocated, and so cost private memory. */
+static const struct generic_role {
+    char role[24];
+    uint32_t type, config;
+} generic_roles[] = {
+    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
+    {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
+    {"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    {"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
+    {"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {"stalled-cycles-frontend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND},
+    {"stalled-cycles-backend", PERF_TYPE_HARDWARE, PERF_COUNT_HW_STALLED_CYCLES_BACKEND},
+    {"L1-dcache-loads", CACHE_READ(L1D, ACCESS)},
+    {"L1-dcache-load-misses", CACHE_READ(L1D, MISS)},
+    {"L1-icache-loads", CACHE_READ(L1I, ACCESS)},
+    {"L1-icache-load-misses", CACHE_READ(L1I, MISS)},
+    {"LLC-loads", CACHE_READ(LL, ACCESS)},
+    {"LLC-load-misses", CACHE_READ(LL, MISS)},
+    {"dTLB-loads", CACHE_READ(DTLB, ACCESS)},
+    {"dTLB-load-misses", CACHE_READ(DTLB, MISS)},
+    {"iTLB-loads", CACHE_READ(ITLB, ACCESS)},
+    {"iTLB-load-misses", CACHE_READ(ITLB, MISS)},
+};
+
+/* Any other event has a role if it encodes as one of these aliases of its PMU does, and then has that alias's unit. */
+static const struct alias_role {
+    char alias[25];
+    char role[24]; /* empty if it is the alias */
+    char unit[7];  /* empty on a core PMU */
+} alias_roles[] = {
+    {"cpu-cycles", "cycles"},
+    {"cpu_cycles", "cycles"},
+    {"instructions"},
+    {"inst_retired", "instructions"},
+    {"branch-instructions", "branches"},
+    {"branch-misses"},
+    {"cache-references"},
+    {"cache-misses"},
+    {"stalled-cycles-frontend"},
+    {"stall_frontend", "stalled-cycles-frontend"},
+    {"stalled-cycles-backend"},
+    {"stall_backend", "stalled-cycles-backend"},
+    {"topdown-retiring"},
+    {"topdown-bad-spec"},
+    {"topdown-fe-bound"},
+    {"topdown-be-bound"},
+    {"topdown-heavy-ops"},
+    {"topdown-br-mispredict"},
+    {"topdown-fetch-lat"},
+    {"topdown-mem-bound"},
+    {"topdown-total-slots"},
+    {"topdown-slots-issued"},
+    {"topdown-slots-retired"},
+    {"topdown-fetch-bubbles"},
+    {"topdown-recovery-bubbles"},
+    {"energy-pkg", "power/energy-pkg/", "Joules"},
+    {"energy-cores", "power/energy-cores/", "Joules"},
+    {"energy-core", "power/energy-cores/", "Joules"},
+    {"energy-ram", "power/energy-ram/", "Joules"},
+    {"energy-gpu", "power/energy-gpu/", "Joules"},
+    {"energy-psys", "power/energy-psys/", "Joules"},
+    {"cas_count_read", "memory_read", "MiB"},
+    {"data_read", "memory_read", "MiB"},
+    {"data_reads", "memory_read", "MiB"},
+    {"read", "memory_read", "MiB"},
+    {"write", "memory_written", "MiB"},
+    {"cas_count_write", "memory_written", "MiB"},
+    {"data_write", "memory_written", "MiB"},
+    {"data_writes", "memory_written", "MiB"},
+};
+
+/* An event's first member stands for it. */
+struct subject {
+    const struct plan_member *member;
+    struct event_role role;
+    bool done;
+};
+
+static void add_role(struct event_roles *roles, const struct subject *subject, const char *role, double scale) {
+    struct event_role *added = APPEND(roles->items, roles->count);
+    *added = subject->role;
+    added->role = role;
+    added->factor *= scale;
+}
+
+static bool is_generic(const struct attr *attr) {
+    return attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+static void find_generic(struct event_roles *roles, const struct subject *subject) {
+    const struct attr *attr = &subject->member->attr;
+    for (size_t i = 0; i < ARRAY_SIZE(generic_roles); i++)
+        if (generic_roles[i].type == attr->type && generic_roles[i].config == (uint32_t)attr->config)
+            add_role(roles, subject, generic_roles[i].role, 1);
+}
+
+static bool same_encoding(const struct attr *a, const struct attr *b) {
+    return a->type == b->type && a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2 &&
+           a->config3 == b->config3;
+}
+
+static struct plan *resolve_alias(struct catalog *catalog, const char *pmu, const struct alias_role *row) {
+    /* Asking the catalog for a name that the PMU lacks would load the vendor's tables. */
+    if (!sysfs_exists(catalog_root(catalog), PMU_DIRECTORY "/%s/events/%s", pmu, row->alias))
+        return NULL;
+    AUTO_FREE char *text = xasprintf("%s/%s/", pmu, row->alias);
+    AUTO(plan_freep) struct plan *plan = plan_new();
+    if (catalog_resolve(catalog, text, &(struct resolve_options){0}, plan, NULL) < 0 || plan->n_groups == 0)
+        return NULL;
+    return streq(plan->events[0].unit ? plan->events[0].unit : "", row->unit) ? TAKE(plan) : NULL;
+}
+
+/* Settles every subject that is on the same PMU as the first. */
+static void find_by_alias(struct catalog *catalog, struct event_roles *roles, struct subject *subjects, size_t count) {
+    const struct plan_member *first = subjects[0].member;
+
+    for (const struct alias_role *row = alias_roles; row < alias_roles + ARRAY_SIZE(alias_roles); row++) {
+        if ((first->class == EVENT_UNCORE) != (row->unit[0] != '\0'))
+            continue;
+        AUTO(plan_freep) struct plan *alias = resolve_alias(catalog, first->pmu, row);
+        for (size_t i = 0; alias && i < count; i++)
+            if (subjects[i].member && same_encoding(&subjects[i].member->attr, &alias->groups[0].members[0].attr))
+                add_role(roles, &subjects[i], row->role[0] ? row->role : row->alias, alias->events[0].scale);
+    }
+    for (size_t i = 0; i < count; i++)
+        subjects[i].done |= subjects[i].member && subjects[i].member->attr.type == first->attr.type;
+}
+
+static void meet_member(struct subject *subject, const struct plan *plan, const struct plan_group *group,
+                        const struct plan_member *member) {
+    if (!subject->member) {
+        subject->member = member;
+        subject->role = (struct event_role){
+            .event = member->event,
+            .factor = 1 / plan->events[member->event].scale,
+            .modes = member->attr.flags & ATTR_MODES,
+            .group = group,
+            .pmu = member->pmu ? member->pmu : "",
+            .any_scope = member->attr.type == PERF_TYPE_SOFTWARE,
+        };
+    }
+    subject->role.n_pmus++;
+}
+
+void event_roles_find(struct catalog *catalog, const struct plan *plan, struct event_roles *ret) {
+    AUTO_FREE struct subject *subjects = xcalloc(plan->n_events + 1, sizeof(*subjects));
+    for (const struct plan_group *group = plan->groups; group && group < plan->groups + plan->n_groups; group++)
+        for (size_t i = 0; i < group->n_members; i++)
+            meet_member(&subjects[group->members[i].event], plan, group, &group->members[i]);
+
+    *ret = (struct event_roles){0};
+    for (size_t i = 0; i < plan->n_events; i++) {
+        const struct plan_member *member = subjects[i].member;
+        if (!member || subjects[i].done)
+            continue;
+        if (is_generic(&member->attr))
+            find_generic(ret, &subjects[i]);
+        else if (member->class == EVENT_CORE_NAMED || member->class == EVENT_CORE_RAW || member->class == EVENT_UNCORE)
+            find_by_alias(catalog, ret, subjects + i, plan->n_events - i);
+    }
+}
+
+void event_roles_done(struct event_roles *roles) {
+    free(roles->items);
+    *roles = (struct event_roles){0};
+}
+
+static bool same_scope(const struct event_role *a, const struct event_role *b) {
+    if (a->any_scope || b->any_scope)
+        return true;
+    if (a->modes != b->modes)
+        return false;
+    if (a->group->placement == PLACE_EVERY_CPU && b->group->placement == PLACE_EVERY_CPU)
+        return true;
+    return a->n_pmus == b->n_pmus && streq(a->pmu, b->pmu);
+}
+
+const struct event_role *event_roles_match(const struct event_roles *roles, const char *role,
+                                           const struct event_role *like) {
+    for (size_t i = 0; i < roles->count; i++)
+        if (streq(roles->items[i].role, role) && same_scope(&roles->items[i], like))
+            return &roles->items[i];
+    return NULL;
+}

@@ -1,0 +1,28 @@
+/* Which events of a plan are ones that the built-in metrics know, judged by their attrs and never by their names. */
+#pragma once
+
+#include "events/catalog.h"
+
+struct event_role {
+    const char *role; /* the event's usual name */
+    size_t event;
+    double factor; /* from the event's scaled value to the unit that the role is reckoned in */
+    uint32_t modes;
+    const struct plan_group *group; /* the first that counts it; valid until the plan's groups change */
+    const char *pmu;
+    size_t n_pmus;
+    bool any_scope; /* a clock, which is the same in every mode and on every core type */
+};
+
+struct event_roles {
+    struct event_role *items;
+    size_t count;
+};
+
+/* Takes the catalog's lock only for events that are not generic. */
+void event_roles_find(struct catalog *catalog, const struct plan *plan, struct event_roles *ret);
+void event_roles_done(struct event_roles *roles);
+
+/* The first event in the role ROLE that counts in the same modes and on the same PMUs as LIKE, or NULL. */
+const struct event_role *event_roles_match(const struct event_roles *roles, const char *role,
+                                           const struct event_role *like);

@@ -1,0 +1,11 @@
+/* perf's mapfile.csv, which says which folder of metric files suits which CPU. */
+#pragma once
+
+#include "common/text.h"
+
+/* Whether CPUID is among those that PATTERN names: a regular expression, or on Arm a MIDR and its later revisions.
+ * -EINVAL if it is neither. */
+int cpuid_matches(const char *cpuid, const char *pattern);
+
+/* The folder of the first row of TEXT that suits CPUID, or NULL. Cuts TEXT up. Bad rows are added to PROBLEMS. */
+const char *metric_map_pick(char *text, const char *path, const char *cpuid, struct strings *problems);
