@@ -71,9 +71,13 @@ static int connect_failed(const struct connection *connection, struct error *err
                                        "--socket or PERFCOUNT_SOCKET");
 }
 
+const char *connection_path(const char *path) {
+    return path ?: setting("PERFCOUNT_SOCKET") ?: PERFCOUNT_SOCKET;
+}
+
 int connection_open(struct connection *connection, const char *path, struct error *error) {
     connection_done(connection);
-    connection->path = path ?: setting("PERFCOUNT_SOCKET") ?: PERFCOUNT_SOCKET;
+    connection->path = connection_path(path);
     connection->timeout_ns = DEFAULT_TIMEOUT_NS;
 
     const char *timeout = setting("PERFCOUNT_TIMEOUT");

@@ -47,7 +47,10 @@ struct call {
     size_t n_fds;
 };
 
-/* PATH is borrowed. NULL means $PERFCOUNT_SOCKET, else the default. An open connection is closed first. */
+/* PATH, or for NULL $PERFCOUNT_SOCKET, else the default. */
+const char *connection_path(const char *path);
+
+/* PATH, as above, is borrowed. An open connection is closed first. */
 int connection_open(struct connection *connection, const char *path, struct error *error);
 void connection_done(struct connection *connection);
 

@@ -20,6 +20,7 @@ commands = declare_dependency(
         files(
             'arguments.c',
             'attr.c',
+            'base_unit.c',
             'child.c',
             'command.c',
             'commands/check.c',
@@ -38,6 +39,8 @@ commands = declare_dependency(
             'figure.c',
             'lookup.c',
             'output.c',
+            'program.c',
+            'prometheus.c',
             'query.c',
             'remarks.c',
             'sheet.c',
@@ -56,3 +59,31 @@ commands = declare_dependency(
     ),
 )
 perfcount = executable('perfcount', 'main.c', dependencies: commands, install: true)
+
+executable(
+    'perfcount-exporter',
+    files('exporter/main.c', 'exporter/peers.c', 'exporter/scrape.c'),
+    dependencies: [commands, libevent, dependency('libevent_extra', version: '>= 2.1'), libsystemd],
+    install: true,
+)
+
+ncurses = dependency('ncursesw', required: get_option('top'), include_type: 'system')
+if ncurses.found()
+    executable(
+        'perfcount-top',
+        files(
+            'top/cpus_panel.c',
+            'top/events_panel.c',
+            'top/feed.c',
+            'top/main.c',
+            'top/metrics_panel.c',
+            'top/picture.c',
+            'top/screen.c',
+            'top/services_panel.c',
+            'top/trends.c',
+        ),
+        c_args: '-DNCURSES_WIDECHAR=1',
+        dependencies: [commands, ncurses],
+        install: true,
+    )
+endif

@@ -1,4 +1,5 @@
 #include "client/output.h"
+#include "client/prometheus.h"
 #include "client/remarks.h"
 #include "client/sheet.h"
 
@@ -146,9 +147,19 @@ static void add_tables(const struct view *view, const json_object *sets) {
         output_notice("there is no such set that you may read; 'perfcount status' shows the sets and who may");
 }
 
+static int add_prometheus(struct invocation *invocation, const struct query *query, const json_object *reply,
+                          struct buffer *out) {
+    AUTO_JSON json_object *status = NULL;
+    const int r = invocation_call(invocation, "Status", NULL, &status);
+    if (r >= 0)
+        prometheus_write(out, field(status, "sets"), field(reply, "sets"), &query->sets);
+    return r;
+}
+
 static int run(struct invocation *invocation) {
     const struct arguments *arguments = &invocation->arguments;
     const bool json = arguments_have(arguments, "json"), csv = arguments_have(arguments, "csv");
+    const bool prometheus = arguments_have(arguments, "prometheus");
 
     AUTO(query_done) struct query query = {0};
     int r = query_init(&query, invocation, arguments->n_operands);
@@ -156,7 +167,7 @@ static int run(struct invocation *invocation) {
         return r;
     AUTO(buffer_done) struct buffer out = {0};
     const struct view view = {.query = &query, .asked_ns = query.last_ns, .out = &out};
-    if (!json && !csv && !query.raw && query.last_ns == 0)
+    if (!json && !csv && !prometheus && !query.raw && query.last_ns == 0)
         query.last_ns = DEFAULT_WINDOW_NS;
 
     AUTO_JSON json_object *reply = NULL;
@@ -166,6 +177,8 @@ static int run(struct invocation *invocation) {
 
     if (json) {
         output_add_json(&out, reply);
+    } else if (prometheus) {
+        r = add_prometheus(invocation, &query, reply, &out);
     } else if (csv) {
         sheet_add_csv_heading(&out, &query);
         MEMBER_FOREACH(set, field(reply, "sets"))
@@ -173,7 +186,7 @@ static int run(struct invocation *invocation) {
     } else {
         add_tables(&view, field(reply, "sets"));
     }
-    return output_flush(&out, STDOUT_FILENO, &invocation->error);
+    return r < 0 ? r : output_flush(&out, STDOUT_FILENO, &invocation->error);
 }
 
 static const struct option_entry options[] = {
@@ -186,6 +199,7 @@ static const struct option_entry options[] = {
     MAX_AGE_OPTION,
     JSON_OPTION,
     CSV_OPTION,
+    {"prometheus", 0, NULL, "print Prometheus's text format, as perfcount-exporter serves it"},
     {0},
 };
 

@@ -1,0 +1,28 @@
+/* Answering HTTP requests. Each scrape has a connection of its own to the daemon, and none waits for another. */
+#pragma once
+
+#include <event2/http.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+#include <sys/un.h>
+
+#include "common/memory.h"
+
+/* Fill in the first five; the rest starts zeroed. */
+struct scraper {
+    struct event_base *base;
+    const char *socket;
+    struct sockaddr_un address;
+    uint64_t timeout_ns;
+    size_t most;
+
+    LIST_HEAD(, scrape) scrapes;
+    size_t n_scrapes;
+    bool down; /* so that an outage is logged once */
+};
+
+/* For evhttp_set_gencb(), with the scraper. */
+void scraper_handle(struct evhttp_request *request, void *userdata);
+/* Refuses the scrapes that are under way. */
+void scraper_done(struct scraper *scraper);

@@ -1,0 +1,32 @@
+#include "client/program.h"
+
+#include "client/connection.h"
+#include "client/output.h"
+
+static int run(const struct program *program, int argc, char **argv, struct error *error) {
+    AUTO(arguments_done) struct arguments arguments = {0};
+    const int r = arguments_parse(&arguments, &program->syntax, argc, argv, error);
+    if (r < 0)
+        return r;
+
+    AUTO(buffer_done) struct buffer out = {0};
+    if (arguments_have(&arguments, "help")) {
+        buffer_printf(&out, "Usage: %s [OPTION...]%s\n\n%s\nOptions:\n", program->name, program->operands,
+                      program->description);
+        syntax_add_help(&out, &program->syntax);
+        buffer_printf(&out, "\nExamples:\n%s", program->examples);
+    } else if (arguments_have(&arguments, "version")) {
+        buffer_printf(&out, "%s " PERFCOUNT_VERSION "\n", program->name);
+    } else {
+        return program->run(&arguments, error);
+    }
+    return output_flush(&out, STDOUT_FILENO, error);
+}
+
+int program_main(const struct program *program, int argc, char **argv) {
+    AUTO(error_done) struct error error = {0};
+    const int r = run(program, argc, argv, &error);
+    if (r < 0)
+        output_notice("%s", error.message);
+    return exit_status(r);
+}

@@ -1,0 +1,130 @@
+/* perfcount-top: a live picture of the machine. */
+#include <curses.h>
+
+#include "client/program.h"
+#include "client/top/panel.h"
+#include "common/number.h"
+
+enum {
+    KEY_ESCAPE = 27,
+    KEY_CONTROL_L = 12,
+    PAGE_ROWS = 10,
+};
+
+static const struct option_entry options[] = {
+    {"interval", 'I', "TIME", "update this often (1s)"},
+    {"ascii", 0, NULL, "draw with ASCII even where the locale has UTF-8"},
+    PROGRAM_OPTIONS,
+    {0},
+};
+
+static void move_vertically(struct choices *choices, int rows) {
+    if (choices->zoom == PANEL_METRICS || choices->zoom == PANEL_SERVICES) {
+        choices->scroll += rows;
+    } else {
+        choices->event += rows;
+        choices->event_chosen = true;
+    }
+}
+
+static void zoom(struct choices *choices, int panel) {
+    choices->zoom = (enum panel_id)(panel % (N_PANELS + 1));
+    choices->scroll = 0;
+}
+
+static void obey(struct choices *choices, int key) {
+    if (key != KEY_RESIZE)
+        choices->help = !choices->help && (key == '?' || key == KEY_F(1));
+
+    if (key >= '0' && key <= '0' + N_PANELS)
+        zoom(choices, key - '0' + N_PANELS);
+    else if (key == '\t')
+        zoom(choices, (int)choices->zoom + 1);
+    else if (key == KEY_ESCAPE)
+        zoom(choices, N_PANELS);
+    else if (key == KEY_UP || key == 'k' || key == KEY_PPAGE)
+        move_vertically(choices, key == KEY_PPAGE ? -PAGE_ROWS : -1);
+    else if (key == KEY_DOWN || key == 'j' || key == KEY_NPAGE)
+        move_vertically(choices, key == KEY_NPAGE ? PAGE_ROWS : 1);
+    else if (key == KEY_LEFT || key == 'h' || key == '<')
+        choices->column--;
+    else if (key == KEY_RIGHT || key == 'l' || key == '>')
+        choices->column++;
+    else if (key == 'r')
+        choices->reverse = !choices->reverse;
+    else if (key == 's')
+        choices->cgroup_set++;
+    else if (key == KEY_CONTROL_L)
+        clearok(curscr, true);
+}
+
+/* A mistake or a missing daemon is an ordinary failure, told before the screen is taken over. */
+static int await_first_reading(struct feed *feed, struct error *error) {
+    for (;;) {
+        const int r = feed_advance(feed);
+        if (r < 0)
+            return error_set(error, r, "%s", feed->trouble.message);
+        if (feed->streams[STREAM_CPUS].reply)
+            return 0;
+        struct pollfd fds[N_STREAMS];
+        const int timeout = feed_prepare_poll(feed, fds);
+        poll(fds, N_STREAMS, timeout);
+    }
+}
+
+/* A resize interrupts poll(), and then comes as a key. */
+static void loop(struct screen *screen, struct feed *feed) {
+    struct choices choices = {.zoom = N_PANELS, .column = 1};
+    for (;;) {
+        picture_draw(screen, feed, &choices);
+        const int key = getch();
+        if (key == 'q' || key == 'Q')
+            return;
+        if (key != ERR) {
+            obey(&choices, key);
+            continue;
+        }
+
+        struct pollfd fds[N_STREAMS + 1] = {[N_STREAMS] = {.fd = STDIN_FILENO, .events = POLLIN}};
+        const int timeout = feed_prepare_poll(feed, fds);
+        poll(fds, ARRAY_SIZE(fds), timeout);
+        if (fds[N_STREAMS].revents & (POLLHUP | POLLERR | POLLNVAL))
+            return;
+        feed_advance(feed);
+    }
+}
+
+static int run(const struct arguments *arguments, struct error *error) {
+    AUTO(feed_done) struct feed feed = {.socket = arguments_value(arguments, "socket"), .interval_ns = NS_PER_S};
+    int r = arguments_duration(arguments, "interval", NS_PER_S, false, &feed.interval_ns, error);
+    if (r < 0)
+        return r;
+    if (feed.interval_ns < 100 * NS_PER_MS || feed.interval_ns > 3600 * NS_PER_S)
+        return error_set(error, -EINVAL, "--interval must lie between 100ms and 1h; a bare number counts in seconds");
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return error_set(error, -EINVAL, "top needs a terminal; for a file or a pipe, use 'perfcount watch'");
+    for (size_t i = 0; i < arguments->n_operands; i++)
+        strings_add(&feed.sets, arguments->operands[i]);
+
+    AUTO(screen_done) struct screen screen = {0};
+    r = await_first_reading(&feed, error);
+    if (r >= 0)
+        r = screen_open(&screen, arguments_have(arguments, "ascii"), error);
+    if (r >= 0)
+        loop(&screen, &feed);
+    return r;
+}
+
+int main(int argc, char **argv) {
+    static const struct program program = {
+        .name = "perfcount-top",
+        .syntax = {.options = options, .max_operands = ANY_NUMBER},
+        .operands = " [SET...]",
+        .description = "Show each SET, or all that you may read, live: rates, metrics, top-down, CPUs\n"
+                       "and services. Press ? for the keys.\n",
+        .examples = "  perfcount top\n"
+                    "  perfcount top -I 250ms cpu services\n",
+        .run = run,
+    };
+    return program_main(&program, argc, argv);
+}
