@@ -2,6 +2,8 @@
 #include "events/lookup.h"
 
 #include "events/generic.h"
+#include "events/terms.h"
+#include "events/vendor_names.h"
 
 /* From this length on, two wrong letters still make a slip of the hand. */
 enum {
@@ -20,6 +22,8 @@ static void offer_aliases(struct nearest *nearest, struct pmu *pmu) {
 }
 
 static void offer_vendor_names(struct nearest *nearest, struct inventory *inventory) {
+    if (!vendor_name_is_plausible(nearest->word))
+        return;
     const struct vendor_codes *codes = inventory_core_codes(inventory);
     for (size_t i = 0; i < codes->count; i++)
         nearest_offer(nearest, codes->items[i].name);
@@ -116,6 +120,31 @@ static bool is_slip(const struct nearest *generic) {
            !generic_is_sysfs_name(generic->word);
 }
 
+/* With a term that only a PMU could have, the word before the slash was meant for a PMU. */
+static bool meant_a_pmu(const struct written_event *event) {
+    for (size_t i = 0; i < event->terms.count; i++)
+        if (!terms_know(NULL, event->terms.items[i].name))
+            return true;
+    return false;
+}
+
+static int miss_pmu(struct lookup *lookup) {
+    const char *word = lookup->event->word;
+    struct nearest nearest = {.word = word};
+    const char *related = NULL;
+    if (lookup_may_search(lookup))
+        PMU_FOREACH(pmu, inventory_pmus(lookup->inventory)) {
+            nearest_offer(&nearest, pmu->name);
+            nearest_offer(&nearest, text_after(pmu->name, "uncore_") ?: pmu->name);
+            if (!related &&
+                (text_ends_with(pmu->name, word) || text_after(pmu->name, word) || text_after(word, pmu->name)))
+                related = pmu->name;
+        }
+    /* As amd_l3 for l3, and cpu and cpu_core for each other. */
+    nearest.best = related ?: nearest.best;
+    return miss(lookup, lookup->event->at, &nearest, "this machine has no PMU named '%s'", word);
+}
+
 static int miss_name(struct lookup *lookup) {
     const struct written_event *event = lookup->event;
     AUTO(strings_done) struct strings names = {0};
@@ -127,21 +156,12 @@ static int miss_name(struct lookup *lookup) {
         return miss(lookup, event->at, &nearest, "unknown event '%s'", event->word);
     }
 
-    const bool search = lookup_may_search(lookup);
-    PMU_FOREACH(pmu, inventory_pmus(lookup->inventory)) {
-        if (search && event->has_slashes) {
-            nearest_offer(&nearest, pmu->name);
-            nearest_offer(&nearest, text_after(pmu->name, "uncore_") ?: pmu->name);
-        } else if (search) {
+    if (lookup_may_search(lookup)) {
+        PMU_FOREACH(pmu, inventory_pmus(lookup->inventory))
             offer_aliases(&nearest, pmu);
-        }
-    }
-    if (event->has_slashes)
-        return miss(lookup, event->at, &nearest, "this machine has no PMU or event named '%s'", event->word);
-
-    if (search)
         offer_vendor_names(&nearest, lookup->inventory);
-    const char *absence = strpbrk(event->word, "._") ? vendor_absence(lookup->inventory->vendor) : NULL;
+    }
+    const char *absence = vendor_name_is_plausible(event->word) ? vendor_absence(lookup->inventory->vendor) : NULL;
     if (absence)
         return miss(lookup, event->at, &nearest, "this machine has no event named '%s', nor any vendor events: %s",
                     event->word, absence);
@@ -153,5 +173,7 @@ int lookup_miss(struct lookup *lookup) {
     if (streq(word, "duration_time") || streq(word, "user_time") || streq(word, "system_time"))
         return fault_set(lookup->fault, -EINVAL, lookup->event->at,
                          "%s is not a counter: only `perfcount stat` reports it", word);
-    return strchr(word, ':') ? miss_with_colon(lookup) : miss_name(lookup);
+    if (strchr(word, ':'))
+        return miss_with_colon(lookup);
+    return meant_a_pmu(lookup->event) ? miss_pmu(lookup) : miss_name(lookup);
 }

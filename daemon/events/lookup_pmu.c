@@ -202,7 +202,23 @@ int lookup_alias(struct lookup *lookup) {
     return strchr(lookup->event->word, ':') ? 0 : find_bare(lookup, encode_alias);
 }
 
+/* As in cpu_core/cycles/ or amd_l3/event=4/ on another machine, which are no reason to load the library. */
+static bool terms_name_the_event(struct lookup *lookup) {
+    const struct terms *terms = &lookup->event->terms;
+    for (size_t i = 0; i < terms->count; i++) {
+        bool known = terms_know(NULL, terms->items[i].name) || terms->items[i].value;
+        PMU_FOREACH(pmu, inventory_pmus(lookup->inventory))
+            known = known || terms_know(pmu, terms->items[i].name);
+        if (!known)
+            return true;
+    }
+    return terms_find(terms, "event");
+}
+
 int lookup_vendor(struct lookup *lookup) {
+    if (terms_name_the_event(lookup))
+        return 0;
+
     /* In a virtual machine without a PMU the name still means something, and opening it will say what is missing. */
     struct encoding encoding = {0};
     if (inventory_pmus(lookup->inventory)->n_cores == 0 &&

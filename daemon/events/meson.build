@@ -30,11 +30,13 @@ daemon_sources += files(
     'terms.c',
     'topdown.c',
     'tracepoints.c',
+    'vendor_names.c',
 )
 
 # Only the headers: the library is loaded when first needed.
-if cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('libpfm'))
-    daemon_sources += files('vendor_libpfm.c', 'vendor_names.c')
+have_libpfm = cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('libpfm'))
+if have_libpfm
+    daemon_sources += files('vendor_libpfm.c')
     daemon_dependencies += dependency('dl')
 else
     daemon_sources += files('vendor_none.c')

@@ -32,7 +32,8 @@ bool terms_ignore(const char *name) {
 }
 
 bool terms_know(struct pmu *pmu, const char *name) {
-    return among(common_terms, ARRAY_SIZE(common_terms), name) || terms_ignore(name) || pmu_find_term(pmu, name);
+    return among(common_terms, ARRAY_SIZE(common_terms), name) || terms_ignore(name) ||
+           (pmu && pmu_find_term(pmu, name));
 }
 
 static int refuse_unknown(const struct pmu *pmu, const struct term *term, struct fault *fault) {

@@ -7,7 +7,7 @@
 /* "r1a" and "r0x1a": always hexadecimal. -EINVAL if WORD has another shape, -ERANGE beyond 64 bits. */
 int raw_code_parse(const char *word, uint64_t *ret);
 
-/* Whether NAME is a term of PMU or of every event, as against the name of an event. */
+/* Whether NAME is a term of PMU, which may be NULL, or of every event, as against the name of an event. */
 bool terms_know(struct pmu *pmu, const char *name);
 /* Whether NAME is accepted only because people paste it from other uses of perf. */
 bool terms_ignore(const char *name);

@@ -138,9 +138,15 @@ static bool encode_uncore(const struct vendor *vendor, const char *text, struct 
 
 static bool encode(const struct vendor *vendor, const struct table *table, const char *name,
                    struct vendor_event *event) {
-    AUTO_FREE char *text = xasprintf("%s::%s", table->name, name);
+    AUTO(strings_done) struct strings spellings = {0};
+    vendor_spellings(table->name, name, &spellings);
     event->family = table->family;
-    return table->family ? encode_uncore(vendor, text, event) : encode_core(vendor, text, event);
+    for (size_t i = 0; i < spellings.count; i++) {
+        AUTO_FREE char *text = xasprintf("%s::%s", table->name, spellings.items[i]);
+        if (table->family ? encode_uncore(vendor, text, event) : encode_core(vendor, text, event))
+            return true;
+    }
+    return false;
 }
 
 static bool table_serves(const struct table *table, const struct pmu *pmu) {
@@ -159,26 +165,20 @@ static const char *name_in_table(const struct table *table, const char *name) {
 }
 
 bool vendor_encode(struct vendor *vendor, const char *name, const struct pmu *pmu, bool hybrid, struct attr *ret) {
-    if (pmu && pmu->kind == PMU_OTHER)
+    if ((pmu && pmu->kind == PMU_OTHER) || !vendor_name_is_plausible(name))
         return false;
 
     load(vendor);
     for (size_t i = 0; i < vendor->n_tables; i++) {
         const struct table *table = &vendor->tables[i];
         const char *bare = name_in_table(table, name);
-        AUTO(strings_done) struct strings spellings = {0};
-        if (bare && table_serves(table, pmu))
-            vendor_spellings(bare, &spellings);
-
-        for (size_t j = 0; j < spellings.count; j++) {
-            struct vendor_event event = {0};
-            if (!encode(vendor, table, spellings.items[j], &event) ||
-                (hybrid && pmu && !table->family && event.attr.type != pmu->type))
-                continue;
-            *ret = event.attr;
-            ret->type = pmu ? pmu->type : PERF_TYPE_RAW;
-            return true;
-        }
+        struct vendor_event event = {0};
+        if (!bare || !table_serves(table, pmu) || !encode(vendor, table, bare, &event) ||
+            (hybrid && pmu && !table->family && event.attr.type != pmu->type))
+            continue;
+        *ret = event.attr;
+        ret->type = pmu ? pmu->type : PERF_TYPE_RAW;
+        return true;
     }
     return false;
 }
@@ -186,7 +186,8 @@ bool vendor_encode(struct vendor *vendor, const char *name, const struct pmu *pm
 static void visit_one(const struct vendor *vendor, const struct table *table, const pfm_event_info_t *info,
                       const pfm_event_attr_info_t *mask, vendor_visitor *visitor, void *userdata) {
     AUTO_FREE char *name = mask ? xasprintf("%s.%s", info->name, mask->name) : xstrdup(info->name);
-    for (char *c = name; *c; c++)
+    /* In lower case, as perf lists them, where that leaves a plausible name. */
+    for (char *c = name; strpbrk(name, "._") && *c; c++)
         *c = (char)tolower((unsigned char)*c);
 
     struct vendor_event event = {.name = name, .description = mask ? mask->desc : info->desc};
@@ -212,6 +213,17 @@ static void visit_masks(const struct vendor *vendor, const struct table *table, 
         visit_one(vendor, table, &info, NULL, visitor, userdata);
 }
 
+static void visit_mnemonics(const struct vendor *vendor, const struct table *table, vendor_visitor *visitor,
+                            void *userdata) {
+    AUTO(strings_done) struct strings names = {0};
+    vendor_list_mnemonics(table->name, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        struct vendor_event event = {.name = names.items[i]};
+        if (encode(vendor, table, event.name, &event))
+            visitor(userdata, &event);
+    }
+}
+
 void vendor_visit(struct vendor *vendor, bool core_only, vendor_visitor *visitor, void *userdata) {
     load(vendor);
     for (size_t i = 0; i < vendor->n_tables; i++) {
@@ -220,5 +232,6 @@ void vendor_visit(struct vendor *vendor, bool core_only, vendor_visitor *visitor
             continue;
         for (int index = table->first_event; index >= 0; index = vendor->get_event_next(index))
             visit_masks(vendor, table, index, visitor, userdata);
+        visit_mnemonics(vendor, table, visitor, userdata);
     }
 }

@@ -22,6 +22,75 @@ static const struct renaming prefixes[] = {
     {"UNC_IIO_", "UNC_IO_"},
 };
 
+/* perf has the mnemonics of AMD's manuals, and libpfm4 their titles. */
+static const struct renaming amd_events[] = {
+    {"bp_l1_tlb_miss_l2_tlb_hit", "L1_ITLB_MISS_L2_ITLB_HIT"},
+    {"bp_l1_tlb_miss_l2_tlb_miss", "L1_ITLB_MISS_L2_ITLB_MISS"},
+    {"de_no_dispatch_per_slot", "DISPATCH_STALLS_1"},
+    {"de_src_op_disp", "OPS_SOURCE_DISPATCHED_FROM_DECODER"},
+    {"ex_no_retire", "CYCLES_NO_RETIRE"},
+    {"ex_ret_brn", "RETIRED_BRANCH_INSTRUCTIONS"},
+    {"ex_ret_brn_misp", "RETIRED_BRANCH_INSTRUCTIONS_MISPREDICTED"},
+    {"ex_ret_brn_tkn", "RETIRED_TAKEN_BRANCH_INSTRUCTIONS"},
+    {"ex_ret_instr", "RETIRED_INSTRUCTIONS"},
+    {"ex_ret_ops", "RETIRED_OPS"},
+    {"ex_ret_ucode_ops", "RETIRED_UCODE_OPS"},
+    {"fp_disp_faults", "FP_DISPATCH_FAULTS"},
+    {"fp_ret_sse_avx_ops", "RETIRED_SSE_AVX_FLOPS"},
+    {"ic_tag_hit_miss", "IC_TAG_HIT_MISS"},
+    {"l2_cache_req_stat", "CORE_TO_L2_CACHEABLE_REQUEST_ACCESS_STATUS"},
+    {"l2_pf_hit_l2", "L2_PREFETCH_HIT_L2"},
+    {"l2_pf_miss_l2_hit_l3", "L2_PREFETCH_HIT_L3"},
+    {"l2_pf_miss_l2_l3", "L2_PREFETCH_MISS_L3"},
+    {"l2_request_g1", "REQUESTS_TO_L2_GROUP1"},
+    {"ls_any_fills_from_sys", "ANY_DATA_CACHE_FILLS_FROM_SYSTEM"},
+    {"ls_dmnd_fills_from_sys", "DEMAND_DATA_CACHE_FILLS_FROM_SYSTEM"},
+    {"ls_l1_d_tlb_miss", "L1_DTLB_MISS"},
+    {"ls_not_halted_cyc", "CYCLES_NOT_IN_HALT"},
+    {"ls_tlb_flush", "TLB_FLUSHES"},
+    {"op_cache_hit_miss", "OP_CACHE_HIT_MISS"},
+    {"resyncs_or_nc_redirects", "RESYNCS"},
+};
+
+/* The unit masks that perf's metrics use and that libpfm4 names otherwise or not at all. They vary by generation. */
+#define ZEN4_TABLE "amd64_fam19h_zen4"
+static const struct {
+    const char *name;
+    uint8_t mask;
+} zen4_masks[] = {
+    {"bp_l1_tlb_miss_l2_tlb_miss.all", 0x0f},
+    {"de_no_dispatch_per_slot.backend_stalls", 0x1e},
+    {"de_no_dispatch_per_slot.no_ops_from_frontend", 0x01},
+    {"de_src_op_disp.all", 0x07},
+    {"ex_no_retire.load_not_complete", 0xa2},
+    {"ex_no_retire.not_complete", 0x02},
+    {"fp_disp_faults.sse_avx_all", 0x0e},
+    {"fp_ret_sse_avx_ops.all", 0x1f},
+    {"ic_tag_hit_miss.all_instruction_cache_accesses", 0x1f},
+    {"ic_tag_hit_miss.instruction_cache_miss", 0x18},
+    {"l2_cache_req_stat.dc_hit_in_l2", 0xf0},
+    {"l2_cache_req_stat.ic_dc_hit_in_l2", 0xf6},
+    {"l2_cache_req_stat.ic_dc_miss_in_l2", 0x09},
+    {"l2_cache_req_stat.ic_hit_in_l2", 0x06},
+    {"l2_pf_hit_l2.all", 0xff},
+    {"l2_pf_miss_l2_hit_l3.all", 0xff},
+    {"l2_pf_miss_l2_l3.all", 0xff},
+    {"l2_request_g1.all_dc", 0xe8},
+    {"l2_request_g1.all_no_prefetch", 0xf9},
+    {"ls_any_fills_from_sys.all", 0xff},
+    {"ls_any_fills_from_sys.dram_io_all", 0x48},
+    {"ls_any_fills_from_sys.far_all", 0x50},
+    {"ls_any_fills_from_sys.local_all", 0x03},
+    {"ls_any_fills_from_sys.remote_cache", 0x14},
+    {"ls_dmnd_fills_from_sys.far_cache", 0x10},
+    {"ls_dmnd_fills_from_sys.local_l2", 0x01},
+    {"ls_dmnd_fills_from_sys.near_cache", 0x04},
+    {"ls_l1_d_tlb_miss.all", 0xff},
+    {"ls_l1_d_tlb_miss.all_l2_miss", 0xf0},
+    {"op_cache_hit_miss.all_op_cache_accesses", 0x07},
+    {"op_cache_hit_miss.op_cache_miss", 0x04},
+};
+
 static const struct renaming boxes[] = {
     {"cbo", "cbox"},
     {"sbo", "sbox"},
@@ -51,6 +120,10 @@ static const struct {
     {"AuthenticAMD-25-*", "amd64_fam19h_zen4"},
 };
 
+bool vendor_name_is_plausible(const char *name) {
+    return !strchr(name, '-') && strpbrk(name, "._:ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+}
+
 /* Intel's third part, as in MEM_READ.PART0, is joined to the unit mask in libpfm4. */
 static void add_with_joined_mask(const char *name, struct strings *spellings) {
     strings_add(spellings, name);
@@ -62,7 +135,29 @@ static void add_with_joined_mask(const char *name, struct strings *spellings) {
         *dot = '_';
 }
 
-void vendor_spellings(const char *name, struct strings *spellings) {
+static void add_amd_spelling(const char *table, const char *name, struct strings *spellings) {
+    const size_t length = strcspn(name, ".:");
+    const char *title = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(amd_events); i++)
+        if (strlen(amd_events[i].from) == length && strncasecmp(name, amd_events[i].from, length) == 0)
+            title = amd_events[i].to;
+    if (!title)
+        return;
+
+    for (size_t i = 0; streq(table, ZEN4_TABLE) && i < ARRAY_SIZE(zen4_masks); i++)
+        if (strcasecmp(name, zen4_masks[i].name) == 0)
+            *APPEND(spellings->items, spellings->count) = xasprintf("%s:0x%x", title, zen4_masks[i].mask);
+    *APPEND(spellings->items, spellings->count) = xasprintf("%s%s", title, name + length);
+}
+
+void vendor_list_mnemonics(const char *table, struct strings *names) {
+    for (size_t i = 0; streq(table, ZEN4_TABLE) && i < ARRAY_SIZE(zen4_masks); i++)
+        strings_add(names, zen4_masks[i].name);
+}
+
+void vendor_spellings(const char *table, const char *name, struct strings *spellings) {
+    if (text_after(table, "amd64_"))
+        add_amd_spelling(table, name, spellings);
     for (size_t i = 0; i < ARRAY_SIZE(whole_names); i++)
         if (strcasecmp(name, whole_names[i].from) == 0)
             strings_add(spellings, whole_names[i].to);
