@@ -83,7 +83,7 @@ static const struct alias_role {
     {"data_writes", "memory_written", "MiB"},
 };
 
-/* An event's first member stands for it. */
+/* An event's member on the PMU whose name sorts first stands for it. */
 struct subject {
     const struct plan_member *member;
     struct event_role role;
@@ -142,15 +142,16 @@ static void find_by_alias(struct catalog *catalog, struct event_roles *roles, st
 
 static void meet_member(struct subject *subject, const struct plan *plan, const struct plan_group *group,
                         const struct plan_member *member) {
-    if (!subject->member) {
+    if (!subject->member || strcmp(member->pmu, subject->member->pmu) < 0) {
         subject->member = member;
         subject->role = (struct event_role){
             .event = member->event,
             .factor = 1 / plan->events[member->event].scale,
             .modes = member->attr.flags & ATTR_MODES,
             .group = group,
-            .pmu = member->pmu ? member->pmu : "",
-            .any_scope = member->attr.type == PERF_TYPE_SOFTWARE,
+            .pmu = member->pmu,
+            .n_pmus = subject->role.n_pmus,
+            .is_clock = member->attr.type == PERF_TYPE_SOFTWARE,
         };
     }
     subject->role.n_pmus++;
@@ -179,9 +180,13 @@ void event_roles_done(struct event_roles *roles) {
     *roles = (struct event_roles){0};
 }
 
+bool event_role_is_one_core_type(const struct event_role *role) {
+    return role->group->placement == PLACE_PMU_CPUS && role->n_pmus == 1;
+}
+
 static bool same_scope(const struct event_role *a, const struct event_role *b) {
-    if (a->any_scope || b->any_scope)
-        return true;
+    if (a->is_clock || b->is_clock)
+        return !event_role_is_one_core_type(a) && !event_role_is_one_core_type(b);
     if (a->modes != b->modes)
         return false;
     if (a->group->placement == PLACE_EVERY_CPU && b->group->placement == PLACE_EVERY_CPU)

@@ -8,10 +8,10 @@ struct event_role {
     size_t event;
     double factor; /* from the event's scaled value to the unit that the role is reckoned in */
     uint32_t modes;
-    const struct plan_group *group; /* the first that counts it; valid until the plan's groups change */
+    const struct plan_group *group; /* one that counts it; valid until the plan's groups change */
     const char *pmu;
     size_t n_pmus;
-    bool any_scope; /* a clock, which is the same in every mode and on every core type */
+    bool is_clock; /* the same in every mode */
 };
 
 struct event_roles {
@@ -22,6 +22,9 @@ struct event_roles {
 /* Takes the catalog's lock only for events that are not generic. */
 void event_roles_find(struct catalog *catalog, const struct plan *plan, struct event_roles *ret);
 void event_roles_done(struct event_roles *roles);
+
+/* Whether it counts on only one of a hybrid machine's core types. */
+bool event_role_is_one_core_type(const struct event_role *role);
 
 /* The first event in the role ROLE that counts in the same modes and on the same PMUs as LIKE, or NULL. */
 const struct event_role *event_roles_match(const struct event_roles *roles, const char *role,

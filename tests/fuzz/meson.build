@@ -1,4 +1,6 @@
 fuzz_targets = [
+    'expression',
+    'metric_file',
 ]
 
 foreach name : fuzz_targets

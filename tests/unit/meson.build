@@ -1,7 +1,13 @@
 unit_support = files(
     'machine.c',
+    'metrics_rig.c',
 )
 unit_tests = [
+    'builtin_metrics',
+    'expression',
+    'metric_file',
+    'topdown',
+    'vendor_metrics',
 ]
 
 unit_dependencies = [daemon, cmocka, libm]

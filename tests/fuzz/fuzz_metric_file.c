@@ -1,0 +1,42 @@
+/* Whatever a metric file holds, each of its metrics binds and evaluates, on a machine that shows no PMU. */
+#include <assert.h>
+#include <math.h>
+
+#include "events/formula.h"
+#include "events/metric_binder.h"
+#include "events/metric_file.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void evaluate_all(const struct plan *plan) {
+    AUTO_FREE struct formula_input *inputs = xcalloc(plan->n_events + 1, sizeof(*inputs));
+    for (size_t i = 0; i < plan->n_events; i++)
+        inputs[i] = (struct formula_input){.value = (double)i, .present = true, .coverage = 1};
+    for (size_t i = 0; i < plan->n_metrics; i++) {
+        struct formula_result result;
+        formula_evaluate(plan->metrics[i].formula, plan, inputs, 1, &result);
+        assert(result.present ? isfinite(result.value) : result.reason[0] != '\0');
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static struct catalog *catalog;
+    static char cpuid[] = "0x00000000410fd0c1";
+    if (!catalog)
+        catalog = catalog_new(&(struct catalog_options){.root = "/nonexistent"});
+
+    AUTO_FREE char *text = xstrndup((const char *)data, size);
+    AUTO(strings_done) struct strings problems = {0};
+    struct metric_scope scope = {.catalog = catalog, .cpuid = cpuid};
+    metric_file_parse(&scope.table, "file", text, &problems);
+    metric_table_finish(&scope.table, &problems);
+    for (size_t i = 0; i < problems.count; i++)
+        assert(text_after(problems.items[i], "file:") && !strchr(problems.items[i], '\n'));
+
+    AUTO(plan_freep) struct plan *plan = plan_new();
+    for (size_t i = 0; i < scope.table.count; i++)
+        metric_bind(&scope, &scope.table.items[i], &(struct resolve_options){.hide_tracepoints = true}, plan, NULL);
+    evaluate_all(plan);
+    metric_table_done(&scope.table);
+    return 0;
+}
