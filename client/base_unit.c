@@ -14,10 +14,20 @@ static const struct {
     {"MiB", UNIT_BYTES, 1 << 20}, {"GiB", UNIT_BYTES, 1 << 30},
 };
 
+bool event_is_cpu_time(const char *event) {
+    static const char *const clocks[] = {"cpu-clock", "task-clock"};
+    for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+        if (strncasecmp(event, clocks[i], strlen(clocks[i])) == 0)
+            return true;
+    return false;
+}
+
+const char *unit_of_event(const char *event, const char *unit) {
+    return unit && *unit ? unit : event_is_cpu_time(event) ? "ns" : "";
+}
+
 enum base_unit base_unit_of(const char *event, const char *unit, double *ret_factor) {
-    /* The kernel states no unit for its clocks. */
-    if (!unit || !*unit)
-        unit = text_after(event, "cpu-clock") || text_after(event, "task-clock") ? "ns" : "";
+    unit = unit_of_event(event, unit);
 
     for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
         if (strcasecmp(unit, units[i].name) == 0) {

@@ -1,6 +1,8 @@
 /* The kernel's many units, brought to a few. */
 #pragma once
 
+#include <stdbool.h>
+
 enum base_unit {
     UNIT_NONE,
     UNIT_SECONDS,
@@ -8,6 +10,12 @@ enum base_unit {
     UNIT_BYTES,
     UNIT_OTHER,
 };
+
+/* Whether EVENT is cpu-clock or task-clock, with any modifiers. */
+bool event_is_cpu_time(const char *event);
+
+/* UNIT, which may be NULL; but the kernel states none for its clocks, which get "ns". */
+const char *unit_of_event(const char *event, const char *unit);
 
 /* What EVENT, whose UNIT may be NULL, measures, and the factor that takes a value there. */
 enum base_unit base_unit_of(const char *event, const char *unit, double *ret_factor);

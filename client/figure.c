@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "client/base_unit.h"
 #include "common/number.h"
 #include "common/text.h"
 
@@ -31,6 +32,7 @@ static struct figure figure_of(const json_object *reading, struct member source,
 struct figure figure_of_event(const json_object *reading, struct member event, size_t part) {
     struct figure figure = figure_of(reading, event, part);
     figure.kind = field_bool(event.value, "gauge") ? FIGURE_GAUGE : FIGURE_COUNT;
+    figure.unit = unit_of_event(event.key, figure.unit);
     figure.delta = pick(event.value, "delta", part);
     figure.raw = pick(event.value, "raw", part);
     figure.enabled_ns = pick(event.value, "enabled_ns", part);

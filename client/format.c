@@ -89,7 +89,7 @@ struct number_text format_short(double value) {
     size_t step = 0;
     for (; fabs(value) >= 999.5 && step + 1 < ARRAY_SIZE(prefixes); step++)
         value /= 1000;
-    if (value != 0 && fabs(value) < 1)
+    if (value != 0 && fabs(value) < 0.9995)
         return print("%.3f", value);
     return print("%s%s", format_rounded(value).text, prefixes[step]);
 }

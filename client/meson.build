@@ -60,6 +60,13 @@ commands = declare_dependency(
 )
 perfcount = executable('perfcount', 'main.c', dependencies: commands, install: true)
 
+install_data(
+    'completion/perfcount.bash',
+    rename: 'perfcount',
+    install_dir: get_option('datadir') / 'bash-completion/completions',
+)
+install_data('completion/_perfcount', install_dir: get_option('zshdir'))
+
 executable(
     'perfcount-exporter',
     files('exporter/main.c', 'exporter/peers.c', 'exporter/scrape.c'),

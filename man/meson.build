@@ -1,5 +1,7 @@
 scdoc = find_program('scdoc', required: get_option('man'), native: true)
 pages = [
+    'perfcount.1',
+    'perfcount-stat.1',
 ]
 
 if scdoc.found()

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "client/base_unit.h"
 #include "common/number.h"
 
 /* One reading on its way into a report. */
@@ -67,15 +68,29 @@ static void add_shadow(struct line *line, const char *label, bool rate, double v
     series_add(&line->shadows[i].value, value);
 }
 
-static bool is_clock(const char *name) {
-    return text_after(name, "task-clock") || text_after(name, "cpu-clock");
+/* perf shows CPU time in milliseconds. */
+static struct figure as_perf_shows(struct figure figure) {
+    if (event_is_cpu_time(figure.name)) {
+        figure.scale = 1.0 / NS_PER_MS;
+        figure.unit = "msec";
+    }
+    return figure;
 }
 
 static double cpu_seconds(const struct source *source, size_t part) {
     for (size_t i = 0; i < source->n_events; i++)
-        if (is_clock(source->events[i].key))
+        if (event_is_cpu_time(source->events[i].key))
             return number_of(figure_of_event(source->reading, source->events[i], part).value) / NS_PER_S;
     return NAN;
+}
+
+/* A built-in metric's unit is a phrase that says what it is. */
+static char *label_metric(const struct figure *metric, bool asked) {
+    if (!*metric->unit)
+        return xstrdup(metric->name);
+    if (streq(metric->unit, "%"))
+        return xasprintf("%% %s", metric->name);
+    return asked ? xasprintf("%s (%s)", metric->unit, metric->name) : xstrdup(metric->unit);
 }
 
 /* A metric goes on the line of its event, or on the first. */
@@ -85,9 +100,7 @@ static void add_metrics(const struct source *source, struct line *line, size_t e
         if (home && field(field(source->reading, "events"), home) ? !streq(home, line->key) : event != 0)
             continue;
         const struct figure figure = figure_of_metric(source->reading, metric, part);
-        const bool named = field_bool(metric.value, "asked") || !*figure.unit || streq(figure.unit, "%");
-        AUTO_FREE char *label =
-            xasprintf("%s%s%s", figure.unit, named && *figure.unit ? " " : "", named ? metric.key : "");
+        AUTO_FREE char *label = label_metric(&figure, field_bool(metric.value, "asked"));
         add_shadow(line, label, false, figure_value(&figure));
     }
 }
@@ -120,7 +133,7 @@ static const char *name_part(const struct source *source, size_t event, size_t p
 
 static void add_event(const struct source *source, size_t event, size_t part) {
     const struct member member = source->events[event];
-    const struct figure figure = figure_of_event(source->reading, member, part);
+    const struct figure figure = as_perf_shows(figure_of_event(source->reading, member, part));
     const json_object *states = field(field(member.value, "parts"), "state");
     const char *part_name = name_part(source, event, part);
     if (!part_name || (part != WHOLE && states && !item(states, part) && !figure_is_lacking(&figure)))

@@ -1,8 +1,9 @@
 fuzz_targets = [
     'expression',
     'metric_file',
+    'clocks',
 ]
 
 foreach name : fuzz_targets
-    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: daemon, link_args: '-fsanitize=fuzzer')
+    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [daemon, commands], link_args: '-fsanitize=fuzzer')
 endforeach

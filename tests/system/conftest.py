@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import Daemon, need_root, stage_programs
+from scripted import Scripted
 
 
 @pytest.fixture(scope="session")
@@ -44,3 +45,17 @@ def start(programs, scratch):
 @pytest.fixture
 def daemon(start):
     return start()
+
+
+@pytest.fixture
+def scripted(programs, scratch):
+    """scripted(Method=answer, ...) runs a stand-in for the daemon."""
+    servers = []
+
+    def start_server(**answers):
+        servers.append(Scripted(programs, scratch / f"scripted{len(servers)}", **answers))
+        return servers[-1]
+
+    yield start_server
+    for server in servers:
+        server.stop()

@@ -8,9 +8,10 @@ unit_tests = [
     'metric_file',
     'topdown',
     'vendor_metrics',
+    'client_text',
 ]
 
-unit_dependencies = [daemon, cmocka, libm]
+unit_dependencies = [daemon, commands, cmocka, libm]
 unit_library = static_library('support', unit_support, dependencies: unit_dependencies)
 foreach name : unit_tests
     program = executable('test_' + name, 'test_' + name + '.c', link_with: unit_library, dependencies: unit_dependencies)

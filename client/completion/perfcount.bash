@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# bash completion for perfcount(1). Commands and options come from its --help, and sets and events from the daemon.
+
+# Offers the lines of standard input that start with $2, after $1. compgen -W would expand them as shell words.
+_perfcount_offer() {
+    local line
+    while IFS= read -r line; do
+        [[ $line == "$2"* ]] && COMPREPLY+=("$1$line")
+    done
+    return 0
+}
+
+_perfcount_ask() {
+    PERFCOUNT_TIMEOUT=1s "${perfcount[@]}" "$@" 2>/dev/null
+}
+
+_perfcount_sets() {
+    _perfcount_ask read --csv | sed 1d | cut -d, -f2 | grep -Ex '[[:alnum:]_.-]+' | sort -u
+}
+
+_perfcount_names_in_sets() {
+    _perfcount_ask read --csv --last 10s "$@" | sed 1d | cut -d, -f5 | grep -Ex '[[:alnum:]_.:/-]+' | sort -u
+}
+
+_perfcount_listed() {
+    _perfcount_ask list "$@" | sed -En 's/^  ([^ ]+(, [^ ]+)*).*/\1/p' | tr -s ', ' '\n' | grep -Ex '[[:alnum:]_.:/-]+'
+}
+
+# The last item of a list with commas. Readline has already cut the word at its last colon.
+_perfcount_offer_item() {
+    local before=${cur%"${cur##*[,\{]}"}
+    _perfcount_offer "$before" "${cur#"$before"}"
+    __ltrim_colon_completions "$cur"
+}
+
+_perfcount_value() {
+    case $1:$2 in
+    stat:-e | stat:--event) _perfcount_offer_item < <(_perfcount_listed) ;;
+    stat:-M | stat:--metrics) _perfcount_offer_item < <(_perfcount_listed metric) ;;
+    stat:-p | stat:--pid | stat:-t | stat:--tid) _perfcount_offer_item < <(command ps -A -o pid= | tr -d ' ') ;;
+    stat:-u | stat:--uid) _perfcount_offer "" "$cur" < <(compgen -u) ;;
+    stat:-o | stat:--output | :--socket) _filedir ;;
+    *:-e | *:--events | *:--sort) _perfcount_offer_item < <(_perfcount_names_in_sets) ;;
+    *:--by) _perfcount_offer "" "$cur" < <(printf '%s\n' cpu core die socket node pmu cgroup) ;;
+    esac
+}
+
+_perfcount_operand() {
+    case $1:$# in
+    :* | help:1) _perfcount_offer "" "$cur" < <(_perfcount_ask --help | sed -En 's/^  ([a-z]+)  .*/\1/p') ;;
+    read:* | watch:* | top:* | history:1 | get:1 | check:1) _perfcount_offer "" "$cur" < <(_perfcount_sets) ;;
+    get:2 | check:2) _perfcount_offer_item < <(_perfcount_names_in_sets "$2") ;;
+    explain:* | list:1) _perfcount_offer_item < <(_perfcount_listed) ;;
+    esac
+}
+
+_perfcount() {
+    local cur words cword
+    _init_completion -n := || return
+
+    local perfcount=("${words[0]}") command='' operands=() help option i
+    help=$(_perfcount_ask --help)
+    for ((i = 1; i <= cword; i++)); do
+        option=${words[i]}
+        if [[ $command == @(stat|lease) && ($option != -* || ${words[i - 1]} == --) ]]; then
+            _perfcount_command_at "$i"
+            return
+        elif ((i == cword)); then
+            break
+        elif [[ $option == -* && $help =~ [[:space:]]"$option"(,\ --[a-z-]+)?\ [A-Z] ]]; then
+            if ((++i == cword)); then
+                _perfcount_value "$command" "$option"
+                return
+            fi
+            [[ $option == --socket ]] && perfcount+=(--socket "${words[i]}")
+        elif [[ $option != -* && -z $command ]]; then
+            command=$option
+            help=$(_perfcount_ask "$command" --help)
+        elif [[ $option != -* ]]; then
+            operands+=("$option")
+        fi
+    done
+
+    if [[ $cur == --*=* ]]; then
+        option=${cur%%=*} cur=${cur#*=}
+        _perfcount_value "$command" "$option"
+    elif [[ $cur == -* ]]; then
+        _perfcount_offer "" "$cur" < <(sed -En 's/^ +(-., )?(--[a-z-]+).*/\2/p' <<<"$help")
+    else
+        _perfcount_operand "$command" "${operands[@]}"
+    fi
+}
+
+# Hands the words from number $1 on to the completion of the command that they name. COMP_WORDS is cut at : and = too.
+_perfcount_command_at() {
+    local wanted offset=0 seen=''
+    wanted=$(printf %s "${words[@]:0:$1}")
+    while ((${#seen} < ${#wanted} && offset < COMP_CWORD)); do
+        seen+=${COMP_WORDS[offset++]}
+    done
+    _command_offset "$offset"
+}
+
+complete -F _perfcount perfcount

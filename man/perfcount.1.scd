@@ -1,0 +1,244 @@
+perfcount(1)
+
+# NAME
+
+perfcount - read Linux performance counters without privileges
+
+# SYNOPSIS
+
+*perfcount* [*--socket* _path_] _command_ [_arguments_]
+
+*perfcount* [_command_] *--help*++
+*perfcount* *--version*
+
+# DESCRIPTION
+
+*perfcount* asks *perfcountd*(8) for numbers. The daemon keeps _sets_ of events
+counting on every CPU, and opens _measurements_ of a command or a process on
+request. What a user may see is in *perfcount-security*(7).
+
+Commands print for people. With *--json* they print the parameters of each
+reply on one line; *perfcount-protocol*(7) describes them. Any spelling of an
+event finds it, so *cs* finds *context-switches*.
+
+A _time_ is written as in *500ms*, *10s* or *1h 30m*. A bare number is seconds,
+except after *-I*, where it is milliseconds as in perf.
+
+# COMMANDS
+
+*read* [_set_...]
+	Show the totals of the sets, or of all that you may read, with their
+	rates and metrics over about the last 10 seconds. With *--by*, show a row
+	of totals for each part; with *--by cgroup --last*, a row of rates.
+
+	It takes all the options under *SELECTING*, and *--json*, *--csv* or
+	*--prometheus*, whose series are in *perfcount-exporter*(8).
+	JSON and CSV have a window only with *--last*.
+
+*get* _set_ _name_ [*--last* _time_] [*--rate*] [*--raw*] [*--min-coverage* _percent_]
+	Print one bare number, an event's or a metric's. For an event it is the
+	total; with *--last*, the change over that window; with *--rate*, the
+	change for each second. Rates and metrics default to *--last 10s*. The
+	event's scale is applied unless *--raw* is given, so that energy is in joules;
+	*cpu-clock* is in nanoseconds. It also takes *--cgroup* and *--max-age*.
+
+	If the window is less than half or more than twice what *--last* asked
+	for, standard error says so. If there is no value, or less than
+	*--min-coverage* of the time was counted (90% by default; *90* and *0.9*
+	mean the same), nothing is printed and the status is 5. Time in which the
+	hardware counters were shared counts as covered.
+
+*check* _set_ _name_ [*-w*|*--warning* _range_] [*-c*|*--critical* _range_]
+	Test the number that *get* would print, with the same options, as a
+	plug-in for Nagios and its kin. It prints one line with performance data,
+	and exits with 0 (OK), 1 (warning), 2 (critical) or 3 (unknown: any
+	failure, or no value).
+
+	It alerts outside the _range_: *10* is 0 to 10, *10:* is 10 or more,
+	*~:10* is 10 or less, and *10:20* is between them. After *@* it alerts
+	inside.
+
+*watch* [_set_...] [*-I*|*--interval* _time_] [*-n*|*--count* _count_]
+	Print a line of rates and metrics each interval (1s by default), or with
+	*--by* a line for each part. It takes *-e*, *--by*, *--cgroup*, *--sort*,
+	*--json* and *--csv*, and with the last two *--raw*. An ordinary user gets
+	no more than a line each *PublicInterval*.
+
+	If the daemon goes away, *watch* waits three time-outs (30 seconds) for it
+	to come back, and carries on.
+
+*history* _set_
+	Show the rates and metrics between the readings that the daemon keeps,
+	oldest first. It takes *--last*, *-e*, *--cgroup*, *--json* and *--csv*.
+
+*top*
+	Show a live picture of the machine. This runs *perfcount-top*(1), from
+	beside *perfcount* or else from *PATH*, with the same arguments.
+
+*snapshot*
+	Print every set that you may read as one line of JSON. It takes *--by*,
+	*--raw*, *--last* and *--max-age*.
+
+*stat* [_options_] [*--*] [_command_]
+	Measure a command, a process, a service or some CPUs, and report as
+	*perf-stat*(1) does. See *perfcount-stat*(1).
+
+*list* [*-a*|*--all*] [_pattern_]
+	List the events and metrics that can be counted here, each with its
+	aliases, its description, its unit in parentheses, and its encoding or
+	expression in brackets. *--all* adds the rest, with the reasons. The
+	_pattern_ is a glob, a part of a name, a metric group, or one of
+	*hardware*, *software*, *cache*, *pmu*, *vendor*, *tracepoint* and
+	*metric*.
+
+*explain* _events_...
+	Show the attr, PMU and CPUs of each event, whether it counts here, and
+	whether you may measure it. The syntax is in *perfcount-events*(7).
+
+*info* [*--cpus*]
+	Describe the host, its caches and PMUs, and what its kernel can do.
+	*--cpus* shows each CPU's core, die, socket, node and siblings instead.
+
+*status* [*--limits*]
+	Show the sets, who may read each and what is wrong with it, the leases,
+	and the daemon's clients and cost. *--limits* shows the limits instead.
+
+*lease* [*--for* _time_] [*--*] _command_
+	Stop the daemon's core hardware counters, run _command_, and start them
+	again, so that a profiler has the whole PMU. For trusted users. The lease
+	also ends after *--for* (10m by default) or when the daemon restarts;
+	*perfcount* then says so, and the command runs on. Totals show the gap as
+	a hole.
+
+*reload*
+	Make the daemon read its configuration again, and show which sets were
+	kept, opened and closed. A mistake in the file changes nothing and is
+	printed. For root and the user who started the daemon.
+
+# SELECTING
+
+*-e*, *--events* _names_
+	Only these events and metrics, separated by commas. May be repeated.
+
+*--by* _part_
+	Split by *cpu*, *core*, *die*, *socket*, *node*, *pmu* or *cgroup*. The
+	history is kept for totals and cgroups only; rates for the other parts
+	come from *watch*.
+
+*--cgroup* _glob_
+	Only these cgroups of a cgroup set. May be repeated.
+
+*--sort* _name_
+	With *--by*, put the parts with the most of this event or metric first.
+
+*--last* _time_
+	Open a window at the kept reading nearest that age. Readings are kept once
+	each *Interval* of the set, so the window may differ from the one asked
+	for; the output states the real one.
+
+*--raw*
+	Show counts in the counter's own unit, beside the count as the kernel gave
+	it and the times for which it was enabled and running.
+
+*--max-age* _time_
+	Accept a reading this old. An ordinary user otherwise gets the last public
+	reading, which may be up to *PublicInterval* (100ms) old; *--max-age 0*
+	waits for the next.
+
+# OUTPUT
+
+In a table, a number is exact unless it is marked, and the reason for each mark
+follows the table.
+
+[[ *Mark*
+:[ *State*
+:< *Meaning*
+|  ~
+:  scaled
+:  an estimate: the hardware was shared
+|  >
+:  partial
+:  too low: some of the time was not counted
+|  -
+:  not_counted, unsupported, failed
+:  there is no value
+
+*--csv* prints a heading and then one row for each event and metric, in each
+part, at each time. A field with no value is empty.
+
+[[ *Column*
+:< *Contents*
+|  time
+:  seconds since 1970
+|  set, part, name
+:  what was counted; the part is empty without *--by*
+|  kind
+:  count, gauge or metric
+|  state
+:  counted, or one of those above
+|  value, unit
+:  the total, level or metric; scaled to the unit unless *--raw*
+|  window_seconds, delta, per_second
+:  the window, and the change in it
+|  raw, enabled_ns, running_ns
+:  with *--raw* only
+
+No output follows the locale. In names, control characters and bytes that are
+not UTF-8 are written as in *\\x1b*. A CSV field is quoted as in RFC 4180 where
+it needs to be, and text that a spreadsheet would take for a formula gets an
+apostrophe before it.
+
+# ENVIRONMENT
+
+*PERFCOUNT_SOCKET*
+	The daemon's socket, unless *--socket* is given. The default is
+	_/run/perfcount/io.perfcount_.
+
+*PERFCOUNT_TIMEOUT*
+	How long the daemon may stay silent; 10s by default. Where a reply may
+	rightly take longer, as in *watch*, *perfcount* waits for as long as the
+	daemon answers other calls.
+
+# EXIT STATUS
+
+[[ 0
+:< done
+|  1
+:  failed
+|  2
+:  a mistake on the command line
+|  3
+:  the daemon is unreachable or silent
+|  4
+:  not allowed
+|  5
+:  *get* has no value to give
+
+*stat* and *lease* return their command's status: 128 plus the signal if one
+ended it, 126 if it cannot be run, and 127 if it is not found. Any failure of
+their own is 125. *check* has the statuses of a plug-in.
+
+# EXAMPLES
+
+Context switches on each CPU:
+
+	perfcount read system --by cpu -e cs
+
+The services that used the most CPU time in the last five minutes:
+
+	perfcount read services --by cgroup --last 5m --sort cpu-clock
+
+A number for a script:
+
+	faults=$(perfcount get system page-faults --rate --last 1m) || exit
+
+An alert when instructions per cycle fall:
+
+	perfcount check cpu ipc --last 5m -w 0.5: -c 0.2:
+
+# SEE ALSO
+
+*perfcount-stat*(1), *perfcount-top*(1), *perfcountd.conf*(5),
+*perfcount-events*(7), *perfcount-metrics*(7), *perfcount-protocol*(7),
+*perfcount-security*(7),
+*perfcountd*(8)

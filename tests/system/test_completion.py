@@ -1,0 +1,65 @@
+"""The shell completions, typed into real shells on a pseudo-terminal."""
+
+import os
+import pty
+import re
+import select
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import SOURCE, TIMEOUT, need, need_tool
+from scripted import event, reading, sets
+
+FOLDER = SOURCE / "client/completion"
+BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
+SHELLS = {
+    "bash": (["bash", "--norc", "-i"], f". {BASH_COMPLETION}; . {FOLDER}/perfcount.bash"),
+    "zsh": (["zsh", "-f", "-i"], f"bindkey -e; fpath=({FOLDER} $fpath); autoload compinit; compinit -u -D"),
+}
+# What is typed before the tab, and the line after it.
+CASES = {
+    "perfcount hist": "perfcount history",
+    "perfcount read sys": "perfcount read system",
+    "perfcount read --min": "perfcount read --min",
+    "perfcount get system --rat": "perfcount get system --rate",
+    "perfcount read --by sock": "perfcount read --by socket",
+    "perfcount read --by=sock": "perfcount read --by=socket",
+    "perfcount get system pa": "perfcount get system page-faults",
+    "perfcount stat -e cs,sched:sched_w": "perfcount stat -e cs,sched:sched_wakeup",
+    "perfcount stat -r 3 --per-thr": "perfcount stat -r 3 --per-thread",
+    "perfcount stat -e a:u -- workloa": "perfcount stat -e a:u -- workload",
+}
+
+
+def complete(terminal, typed):
+    """Types TYPED and a tab, then makes the line an echo in place of running it."""
+    os.write(terminal, f"{typed}\t\x01echo '<'LINE \x05 END'>'\n".encode())
+    screen = ""
+    while not (found := re.search(r"<LINE (.*) END>", screen)):
+        assert select.select([terminal], [], [], TIMEOUT)[0], screen
+        screen += os.read(terminal, 4096).decode(errors="replace")
+    return found[1]
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_completion(scripted, scratch, shell):
+    need_tool(shell)
+    need(shell != "bash" or BASH_COMPLETION.exists(), "needs bash-completion")
+    server = scripted(
+        Read=sets(system=reading({"page-faults": event(1)})),
+        List={"events": [{"name": "sched:sched_wakeup", "kind": "tracepoint", "available": True}]},
+    )
+    command, setup = SHELLS[shell]
+    path = f"{server.programs}:{os.environ['PATH']}"
+    environment = {"PATH": path, "PERFCOUNT_SOCKET": str(server.socket), "HOME": str(scratch), "TERM": "dumb"}
+    controller, terminal = pty.openpty()
+    streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+    with subprocess.Popen(["setsid", "--ctty", *command], env=environment, cwd=scratch, **streams) as process:
+        try:
+            os.write(controller, f"{setup}\n".encode())
+            assert {typed: complete(controller, typed) for typed in CASES} == CASES
+        finally:
+            process.kill()
+            os.close(terminal)
+            os.close(controller)

@@ -1,0 +1,119 @@
+/* The client's handling of numbers and text, apart from any daemon. */
+#include <float.h>
+#include <math.h>
+
+#include "client/format.h"
+#include "client/output.h"
+#include "client/stat/clocks.h"
+#include "client/table.h"
+#include "common/number.h"
+#include "tests/unit/unit.h"
+
+TEST(plain_numbers_read_back_and_have_no_exponent) {
+    assert_string_equal(format_plain(0.1).text, "0.1");
+    assert_string_equal(format_plain(1e-6).text, "0.000001");
+    assert_string_equal(format_plain(-1.25e-7).text, "-0.000000125");
+    assert_string_equal(format_plain(1e18).text, "1000000000000000000");
+    assert_string_equal(format_plain(0.1 + 0.2).text, "0.30000000000000004");
+    assert_string_equal(format_digits(0.1 + 0.2, EXACT_DIGITS).text, "0.3");
+    assert_string_equal(format_plain(1e300).text, "1e+300");
+    assert_string_equal(format_plain(NAN).text, "-");
+}
+
+TEST(numbers_for_people_are_grouped_and_rounded) {
+    assert_string_equal(format_count(999).text, "999");
+    assert_string_equal(format_count(INT64_MIN).text, "-9,223,372,036,854,775,808");
+    assert_string_equal(format_fixed(1234567.891, 2).text, "1,234,567.89");
+    assert_string_equal(format_fixed(DBL_MAX, 2).text, "1.8e+308");
+    assert_string_equal(format_rounded(0).text, "0");
+    assert_string_equal(format_rounded(12.345).text, "12.3");
+    assert_string_equal(format_rounded(99.99).text, "100");
+    assert_string_equal(format_rounded(0.001234).text, "0.00123");
+    assert_string_equal(format_rounded(1e-20).text, "1e-20");
+    assert_string_equal(format_rounded(INFINITY).text, "-");
+    assert_string_equal(format_short(999.6).text, "1.00k");
+    assert_string_equal(format_short(45.64e6).text, "45.6M");
+    assert_string_equal(format_short(0.5).text, "0.500");
+    assert_string_equal(format_bytes(512).text, "512 B");
+    assert_string_equal(format_bytes(1.5 * 1024 * 1024).text, "1.5 MiB");
+}
+
+TEST(spans_round_into_the_next_unit) {
+    assert_string_equal(format_span(26 * NS_PER_US).text, "26us");
+    assert_string_equal(format_span(250 * NS_PER_MS).text, "250ms");
+    assert_string_equal(format_span(NS_PER_S - 1).text, "1s");
+    assert_string_equal(format_span(9840 * NS_PER_MS).text, "9.8s");
+    assert_string_equal(format_span(59700 * NS_PER_MS).text, "1m");
+    assert_string_equal(format_span(303 * NS_PER_S).text, "5m 3s");
+    assert_string_equal(format_span(90000 * NS_PER_S).text, "1d 1h");
+}
+
+TEST(clocks_leave_the_event_text_and_keep_their_places) {
+    static const struct {
+        const char *text, *rest;
+        size_t count, first_place;
+    } cases[] = {
+        {"duration_time", "", 1, 0},
+        {"cs,user_time,faults", "cs,faults", 1, 1},
+        {"cs, system_time:u", "cs", 1, 1},
+        {"user_time,system_time,cs", "cs", 2, 0},
+        {"{cs,duration_time}:u,faults", "{cs}:u,faults", 1, 1},
+        {"cs,name{duration_time,user_time}:u,faults", "cs,faults", 2, 1},
+        {"cpu/event=1,duration_time/,user_time", "cpu/event=1,duration_time/", 1, 1},
+        {"cpu/name='a/,user_time,b'/", "cpu/name='a/,user_time,b'/", 0, 0},
+        {"mem:0x10/8:w,duration_time", "mem:0x10/8:w", 1, 1},
+        {"sched:*,duration_time", "sched:*", 1, SIZE_MAX},
+        {"cs,,{},duration_times", "cs,,{},duration_times", 0, 0},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct clocks clocks = {0};
+        AUTO_FREE char *rest = clocks_extract(&clocks, cases[i].text);
+        assert_string_equal(rest, cases[i].rest);
+        assert_int_equal(clocks.count, cases[i].count);
+        assert_int_equal(clocks.items ? clocks.items[0].place : 0, cases[i].first_place);
+        free(clocks.items);
+    }
+}
+
+TEST(csv_fields_stay_in_their_column) {
+    static const char *const cases[][2] = {
+        {"a,b", "a,b"},   {"a;b", "\"a;b\""}, {"a\"b", "\"a\"\"b\""}, {"a\nb\xff", "a\\x0ab\\xff"}, {"=1+1", "'=1+1"},
+        {"#1", "\"#1\""}, {"", ""},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO(buffer_done) struct buffer out = {0};
+        output_add_csv(&out, cases[i][0], ";");
+        assert_string_equal(buffer_text(&out), cases[i][1]);
+    }
+}
+
+TEST(tables_align_by_what_is_shown_and_drop_empty_columns) {
+    static const char *const rows[][3] = {{"\xc3\xa9", NULL, "1"}, {"a\033", "", "100"}};
+    AUTO(table_done) struct table table = {.indent = 1};
+    table_add_column(&table, "A", ALIGN_LEFT);
+    table_add_column(&table, "EMPTY", ALIGN_LEFT);
+    table_add_column(&table, "N", ALIGN_RIGHT);
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        table_add_row(&table);
+        for (size_t j = 0; j < ARRAY_SIZE(rows[i]); j++)
+            table_add(&table, rows[i][j]);
+    }
+
+    AUTO(buffer_done) struct buffer out = {0};
+    table_render(&table, &out);
+    assert_string_equal(buffer_text(&out), " A        N\n"
+                                           " \xc3\xa9        1\n"
+                                           " a\\x1b  100\n");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(plain_numbers_read_back_and_have_no_exponent),
+        cmocka_unit_test(numbers_for_people_are_grouped_and_rounded),
+        cmocka_unit_test(spans_round_into_the_next_unit),
+        cmocka_unit_test(clocks_leave_the_event_text_and_keep_their_places),
+        cmocka_unit_test(csv_fields_stay_in_their_column),
+        cmocka_unit_test(tables_align_by_what_is_shown_and_drop_empty_columns),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
