@@ -2,6 +2,8 @@ fuzz_targets = [
     'expression',
     'metric_file',
     'clocks',
+    'events',
+    'sysfs',
 ]
 
 foreach name : fuzz_targets

@@ -9,7 +9,18 @@ unit_tests = [
     'topdown',
     'vendor_metrics',
     'client_text',
+    'resolving.c',
+)
+unit_tests = [
+    'describe',
+    'event_pmus',
+    'event_text',
+    'listing',
+    'pmu_field',
 ]
+if have_libpfm
+    unit_tests += 'vendor'
+endif
 
 unit_dependencies = [daemon, commands, cmocka, libm]
 unit_library = static_library('support', unit_support, dependencies: unit_dependencies)

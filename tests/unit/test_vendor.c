@@ -1,0 +1,117 @@
+#include <dlfcn.h>
+
+#include "events/listing.h"
+#include "events/vendor_names.h"
+#include "resolving.h"
+
+/* The first test, since the library stays once it is loaded. */
+TEST(other_names_do_not_load_the_library) {
+    BENCH(bench, machine_new_two_socket());
+    bench->options.lenient = true;
+    assert_string_equal(bench_codes(bench, "cycles,cs,r3c,mem-loads,slots,cpu/slots/,topdown-retiring,cpu_core/cycles/,"
+                                           "amd_l3/event=4/,sched:sched_switch"),
+                        "{0:0}{1:3}{4:3c}{4:1cd:3}{2:a}");
+    assert_null(dlopen("libpfm.so.4", RTLD_NOW | RTLD_NOLOAD));
+}
+
+TEST(intel_names_encode_in_every_spelling) {
+    static const char *const rows[][2] = {
+        {"l1d.replacement,L1D:REPLACEMENT,skx::L1D:REPLACEMENT:u", "{4:151}{4:151}{4:151}"},
+        {"cpu/L1D.REPLACEMENT,cmask=2/,l1d.replacement/cmask=2/,L1D:REPLACEMENT:c=2",
+         "{4:2000151}{4:2000151}{4:2000151}"},
+        {"INST_RETIRED.ANY,cpu_clk_unhalted.thread,CPU_CLK_UNHALTED.REF_TSC", "{4:c0}{4:3c}{4:300}"},
+        {"UNC_M_CAS_COUNT.RD,uncore_imc_1/unc_m_cas_count.wr/", "{20:304}{21:304}{21:c04}"},
+        {"cha/UNC_CHA_TOR_INSERTS.IA_MISS,config1=0x40433/", "{22:2135:40433}{23:2135:40433}"},
+        {"UNC_IIO_DATA_REQ_OF_CPU.MEM_READ.PART0", "{30:701000000483}"},
+    };
+    BENCH(bench, machine_new_two_socket());
+    machine_add_pmu(bench->machine, "uncore_iio_0", 30, "cpumask=0,4");
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++)
+        assert_string_equal(bench_codes(bench, rows[i][0]), rows[i][1]);
+
+    assert_int_equal(bench_member(bench, "L1D:REPLACEMENT:u=1")->attr.flags, ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV);
+    bench_refuses(bench, "l1d.replacment", -ENOENT, 0, "did you mean 'l1d.replacement'?");
+    bench_refuses(bench, "cpu/l1d.replacment/", -ENOENT, 4, "did you mean 'l1d.replacement'?");
+    bench_refuses(bench, "l1d.replacement:x", -EINVAL, 16, "unknown modifier");
+    bench_refuses(bench, "imc/l1d.replacement/", -ENOENT, 4, "no event or term");
+    assert_int_equal(bench_resolve(bench, "bdw::L1D:REPLACEMENT"), -ENOENT);
+}
+
+TEST(a_vendor_event_is_named_only_as_it_stands) {
+    BENCH(bench, machine_new_two_socket());
+    bench->options.hide_tracepoints = true;
+    assert_int_equal(bench_member(bench, "L1D:REPLACEMENT")->class, EVENT_CORE_NAMED);
+    assert_int_equal(bench_member(bench, "r151")->class, EVENT_CORE_NAMED);
+    assert_int_equal(bench_member(bench, "L1D:REPLACEMENT:c=9")->class, EVENT_CORE_RAW);
+    assert_int_equal(bench_member(bench, "L1D:REPLACEMENT:t=1")->class, EVENT_CORE_RAW);
+    assert_int_equal(bench_member(bench, "int_misc.recovery_cycles_any")->class, EVENT_CORE_RAW);
+}
+
+TEST(without_a_pmu_names_keep_their_meaning) {
+    BENCH(bench, machine_new_two_socket());
+    machine_remove(bench->machine, "/sys/bus/event_source/devices/cpu");
+    assert_string_equal(bench_codes(bench, "l1d.replacement"), "{4:151}");
+    assert_int_equal(bench_member(bench, "int_misc.recovery_cycles_any")->class, EVENT_CORE_RAW);
+}
+
+TEST(amd_mnemonics_encode) {
+    BENCH(bench, machine_new_virtual(1));
+    machine_write(bench->machine, "processor : 0\nvendor_id : AuthenticAMD\ncpu family : 25\nmodel : 17\nstepping : 1",
+                  "/proc/cpuinfo");
+    machine_add_pmu(bench->machine, "cpu", 4, "format/cmask=config:24-31");
+    assert_string_equal(bench_codes(bench, "ex_ret_ops,RETIRED_OPS,l2_cache_req_stat.ic_fill_miss,"
+                                           "cpu/de_no_dispatch_per_slot.no_ops_from_frontend,cmask=6/"),
+                        "{4:c1}{4:c1}{4:164}{4:1060001a0}");
+    assert_int_equal(bench_member(bench, "de_src_op_disp.all")->class, EVENT_CORE_NAMED);
+    assert_int_equal(bench_member(bench, "de_src_op_disp.all")->attr.config, 0x7aa);
+}
+
+TEST(an_unknown_processor_says_so) {
+    BENCH(bench, machine_new_power());
+    bench_refuses(bench, "l1d.replacement", -ENOENT, 0, "libpfm4 does not know this processor");
+}
+
+static char *count_trial(void *userdata, UNUSED const struct plan *plan) {
+    (*(int *)userdata)++;
+    return NULL;
+}
+
+TEST(one_trial_lists_all_of_a_pmu) {
+    BENCH(bench, machine_new_two_socket());
+    int trials = 0;
+    const struct listing_options options = {.pattern = "vendor", .try_open = count_trial, .userdata = &trials};
+    listing_write(bench->catalog, &options, &bench->text);
+
+    const char *json = buffer_text(&bench->text);
+    assert_contains(json, "{\"name\":\"l1d.replacement\",\"kind\":\"vendor\",\"pmu\":\"cpu\",\"description\":");
+    assert_contains(json, "\"encoding\":\"config=0x151\",\"available\":true}");
+    assert_contains(json, "unc_m_cas_count.rd");
+    assert_null(strstr(json, "unc_upi_"));
+    assert_int_equal(trials, 3);
+}
+
+TEST(tables_map_to_the_kernels_boxes) {
+    AUTO_FREE char *cbox = vendor_uncore_family("bdx_unc_cbo0"), *pcie = vendor_uncore_family("bdx_unc_r2pcie");
+    assert_string_equal(cbox, "uncore_cbox");
+    assert_string_equal(pcie, "uncore_r2pcie");
+    assert_null(vendor_uncore_family("bdx_unc_cbo10"));
+    assert_null(vendor_uncore_family("rapl"));
+    assert_true(vendor_table_fits("clx", "GenuineIntel-6-55-7"));
+    assert_false(vendor_table_fits("clx", "GenuineIntel-6-55-4"));
+    assert_true(vendor_table_fits("amd64_fam19h_zen3", "AuthenticAMD-25-1-1"));
+}
+
+int main(void) {
+    unsetenv("LIBPFM_FORCE_PMU");
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(other_names_do_not_load_the_library),
+        cmocka_unit_test(intel_names_encode_in_every_spelling),
+        cmocka_unit_test(a_vendor_event_is_named_only_as_it_stands),
+        cmocka_unit_test(without_a_pmu_names_keep_their_meaning),
+        cmocka_unit_test(amd_mnemonics_encode),
+        cmocka_unit_test(an_unknown_processor_says_so),
+        cmocka_unit_test(one_trial_lists_all_of_a_pmu),
+        cmocka_unit_test(tables_map_to_the_kernels_boxes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
