@@ -1,7 +1,8 @@
 scdoc = find_program('scdoc', required: get_option('man'), native: true)
 pages = [
-    'perfcount.1',
+    'perfcount-events.7',
     'perfcount-stat.1',
+    'perfcount.1',
 ]
 
 if scdoc.found()

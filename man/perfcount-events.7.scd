@@ -1,0 +1,234 @@
+perfcount-events(7)
+
+# NAME
+
+perfcount-events - how to name the events that perfcount counts
+
+# DESCRIPTION
+
+*Events=* in *perfcountd.conf*(5), *perfcount stat -e* and *perfcount explain*
+take a list of events in the syntax of *perf stat -e*, with commas between.
+*perfcount list* shows what can be counted on this machine. *perfcount explain*
+shows what a text resolves to, and why an event does not count.
+
+An event is reported under its text as written, or under its *name=* term. A
+repeated name gets *#2*, *#3* and so on. Numbers are decimal, or hexadecimal
+after *0x*. Only modifiers, tracepoints and the names of PMUs depend on case.
+
+# EVENTS
+
+## Hardware
+
+*cycles* (*cpu-cycles*), *instructions*, *cache-references*, *cache-misses*,
+*branches* (*branch-instructions*), *branch-misses*, *bus-cycles*, *ref-cycles*,
+*stalled-cycles-frontend* (*idle-cycles-frontend*) and *stalled-cycles-backend*
+(*idle-cycles-backend*). The kernel maps each to an event of the processor, if
+it has one.
+
+## Software
+
+*cpu-clock* and *task-clock*, in nanoseconds; *page-faults* (*faults*),
+*minor-faults*, *major-faults*, *context-switches* (*cs*), *cpu-migrations*
+(*migrations*), *cgroup-switches*, *alignment-faults*, *emulation-faults*,
+*dummy* and *bpf-output*. These need no PMU.
+
+## Caches
+
+A cache, then an operation and a result in either order, with hyphens between:
+*LLC-load-misses*. The operation is a load and the result an access, unless
+given.
+
+[[ *Cache*
+:[ *Also written*
+:[ *Operations*
+|  L1-dcache
+:  l1-d, l1d, L1-data
+:  all
+|  L1-icache
+:  l1-i, l1i, L1-instruction
+:  load, prefetch
+|  LLC
+:  L2
+:  all
+|  dTLB
+:  d-tlb, Data-TLB
+:  all
+|  iTLB
+:  i-tlb, Instruction-TLB
+:  load
+|  branch
+:  branches, bpu, btb, bpc
+:  load
+|  node
+:
+:  all
+
+The operations are *load* (*loads*, *read*), *store* (*stores*, *write*) and
+*prefetch* (*prefetches*, *speculative-read*, *speculative-load*). The results
+are *refs* (*Reference*, *ops*, *access*) and *misses* (*miss*).
+
+## Events of a PMU
+
+_PMU_/_TERM_[=_VALUE_],.../ names an event by what the kernel describes in
+_/sys/bus/event_source/devices/PMU_:
+
+```
+cpu/event=0x0e,umask=1,inv,cmask=1/
+cpu/mem-loads,ldlat=30/u
+power/energy-pkg/
+hv_24x7/PM_PB_CYC,chip=2/
+```
+
+A term is a field of the PMU's _format_ folder, and is 1 without a value. One
+term may instead name an event: an alias from the _events_ folder, a generic
+event, a vendor event or a raw code. The other terms then replace its fields.
+An alias brings its scale and unit, and may be a gauge. A field that the alias
+gives as *?* must be supplied. An alias can also stand alone, as *mem-loads*.
+
+The PMU's name may be a glob, and may leave out *uncore\_* before it and a box's
+number after it. *imc/cas_count_read/* is the sum over *uncore_imc_0*,
+*uncore_imc_1* and the rest, and *--by pmu* shows them apart. An alias that
+stands alone and is found on different kinds of PMU gives an event for each
+kind, unless the cores have it.
+
+## Vendor events
+
+The names in processor manuals, such as *l1d.replacement*, *L1D:REPLACEMENT* and
+*UNC_M_CAS_COUNT.RD*, come from libpfm4, which the daemon loads when it first
+needs it. They exist where that library is installed and knows the processor.
+Its own modifiers work with a value, as in *L1D:REPLACEMENT:c=2*. For AMD,
+libpfm4 has the manuals' titles (*RETIRED_OPS*), and perfcount adds the
+mnemonics that perf's core metrics for Zen 4 use (*ex_ret_ops*).
+
+## Raw codes
+
+*r*_NNN_ is a code of the core PMU, always in hexadecimal. _TYPE_:_CONFIG_ gives
+those two fields of *perf_event_attr*. *perfcount explain* shows the name of a
+code that has one.
+
+## Tracepoints
+
+_SYSTEM_:_NAME_, as in *sched:sched_switch*. Either half may be a glob, and each
+match is an event of its own. *Filter=* and *stat --filter* restrict them.
+
+## Breakpoints
+
+*mem:*_ADDRESS_[/_LENGTH_][:_ACCESS_] counts accesses to an address in user
+space. _ACCESS_ is *r*, *w*, *rw* (the default) or *x*. _LENGTH_ is 4 bytes by
+default, and the size of a pointer for *x*.
+
+# TERMS OF EVERY EVENT
+
+These go between slashes after any event, as in *cycles/name=clock/u*.
+
+*name=*_TEXT_
+	The name to report it under. In quotes it may hold commas, slashes and
+	spaces.
+
+*config=*, *config1=*, *config2=*, *config3=*
+	A whole word of *perf_event_attr*.
+
+*inherit*, *no-inherit*
+	Whether a measurement counts it in the threads and children that the target
+	creates.
+
+*period*, *freq*, *time*, *call-graph*, *stack-size*, *max-stack*,
+*branch_type*, *nr*, *overwrite*, *no-overwrite*, *aux-output*, *aux-action*,
+*aux-sample-size*, *metric-id* and *percore* are accepted with a note, and have
+no effect. For sums by core, use *--by core*.
+
+# MODIFIERS
+
+Modifiers follow one colon, or the closing slash: *cycles:uk*, *cpu/event=1/u*.
+
+[[ *u*, *k*, *h*
+:[ Count only in user, kernel or hypervisor mode, or in those named
+|  *G*, *H*
+:  Count only in guests, or on the host
+|  *I*
+:  Do not count while the CPU is idle
+|  *p*, *P*
+:  Precision, up to *ppp*, or the highest there is; dropped if refused
+|  *D*
+:  Pinned: never share the hardware by turns
+|  *e*
+:  Exclusive: be the only group on the PMU
+|  *W*
+:  Weak: if the group does not open whole, open its members alone
+
+perf's *S*, *b* and *R* are refused.
+
+Context switches, migrations and most tracepoints happen in kernel mode, so
+*cs:u* could only read 0. Such an event is *unsupported*, with that reason.
+Tracepoints that count with *:u* are those of *syscalls*, and uprobes in the
+systems *uprobes*, *probe\_\** and *sdt\_\**.
+
+# GROUPS
+
+The events of *{cycles,instructions}* are on the hardware at the same times and
+are read together, so their ratio is exact. A name before the brace is accepted.
+Modifiers after it add to each member's; *D* and *e* apply to the group as a
+whole.
+
+The kernel keeps a group within one hardware PMU. A group that spans several
+becomes one group for each, with a note if no PMU has all its members. Software
+events stay in a group that counts on every CPU, and otherwise form their own.
+
+# WHERE EVENTS COUNT
+
+*Uncore PMUs*
+	A PMU with a _cpumask_ is opened once for each CPU in it, which is commonly
+	one a socket. An alias marked _per-pkg_ is opened once a socket.
+
+*Hybrid and big.LITTLE processors*
+	A generic event, a raw code or an alias is opened on each kind of core, on
+	that kind's CPUs, and summed. *cpu_atom/cycles/* names one kind. Where the
+	kernel cannot aim a generic event at one kind, each PMU's own alias for it is
+	used; an event without one is *unsupported*.
+
+*The energy set*
+	Every *energy-\** alias of *power* and *power_core*.
+
+*The memory set*
+	Reads and writes at the memory controllers: Intel's *uncore_imc*, else its
+	free-running counters; HiSilicon's DDRC; Alibaba's *ali_drw*.
+
+# ERRORS
+
+A mistake gets its cause, the text, and a caret:
+
+```
+$ perfcount explain cpu/event=0x1ff/
+perfcount: 0x1ff is too large for event: the maximum is 255 (0xff)
+cpu/event=0x1ff/
+          ^
+```
+
+In a configuration, a PMU, alias, term, vendor event or tracepoint that this
+machine lacks is not an error, so that one file serves different machines. The
+event is *unsupported*, and *perfcountd --check* warns of it. Malformed text, a
+value that is too large and a near miss of a generic name (*page-fautls*) are
+errors everywhere.
+
+A broken file in sysfs costs only the alias or term that it describes.
+
+These are refused to all, however they are spelled: the *kprobe* and *uprobe*
+PMUs, PMUs that only trace or sample (*intel_pt*, *ibs_op*, *arm_spe* and the
+like), *ftrace:function*, and breakpoints on kernel addresses.
+*perfcount-security*(7) says who may use the rest.
+
+One text can have 256 KiB and 128 tracepoint globs, a group 2048 events, an event
+64 terms, and a word or value 255 bytes.
+
+# DIFFERENCES FROM PERF
+
+- A term replaces an alias's field. perf 6.1 adds their bits, which gives
+  another event.
+- A term that is given twice with different values is an error.
+- *exclude_guest* is set only by *H*, or where the PMU needs it.
+- *duration_time*, *user_time* and *system_time* exist only in *perfcount stat*.
+
+# SEE ALSO
+
+*perfcount*(1), *perfcountd.conf*(5), *perfcount-security*(7), *perf-list*(1),
+*perf_event_open*(2), *libpfm*(3)
