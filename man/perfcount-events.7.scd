@@ -60,7 +60,7 @@ given.
 :  branches, bpu, btb, bpc
 :  load
 |  node
-:
+:  none
 :  all
 
 The operations are *load* (*loads*, *read*), *store* (*stores*, *write*) and
