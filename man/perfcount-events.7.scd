@@ -102,7 +102,7 @@ mnemonics that perf's core metrics for Zen 4 use (*ex_ret_ops*).
 
 ## Raw codes
 
-*r*_NNN_ is a code of the core PMU, always in hexadecimal. _TYPE_:_CONFIG_ gives
+*rNNN* is a code of the core PMU, always in hexadecimal. _TYPE_:_CONFIG_ gives
 those two fields of *perf_event_attr*. *perfcount explain* shows the name of a
 code that has one.
 

@@ -1,22 +1,20 @@
 unit_support = files(
     'machine.c',
     'metrics_rig.c',
-)
-unit_tests = [
-    'builtin_metrics',
-    'expression',
-    'metric_file',
-    'topdown',
-    'vendor_metrics',
-    'client_text',
     'resolving.c',
 )
 unit_tests = [
+    'builtin_metrics',
+    'client_text',
     'describe',
     'event_pmus',
     'event_text',
+    'expression',
     'listing',
+    'metric_file',
     'pmu_field',
+    'topdown',
+    'vendor_metrics',
 ]
 if have_libpfm
     unit_tests += 'vendor'
