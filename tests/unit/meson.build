@@ -2,6 +2,8 @@ unit_support = files(
     'machine.c',
     'metrics_rig.c',
     'resolving.c',
+)
+unit_tests = [
     'builtin_metrics',
     'client_text',
     'describe',
