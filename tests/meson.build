@@ -6,4 +6,5 @@ if get_option('fuzz')
     subdir('fuzz')
 elif not get_option('tests').disabled()
     subdir('system/programs')
+    subdir('bench')
 endif

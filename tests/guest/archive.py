@@ -33,7 +33,9 @@ def host_arch() -> str:
 
 
 def extract(deb: Path, *options: object) -> None:
-    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", deb], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tar:
+    with subprocess.Popen(
+        ["dpkg-deb", "--fsys-tarfile", deb], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as tar:
         subprocess.run(["tar", "-x", "--keep-directory-symlink", *map(str, options)], stdin=tar.stdout, check=True)
 
 

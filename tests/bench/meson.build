@@ -1,0 +1,8 @@
+foreach name : ['empty', 'floor', 'loops', 'reader']
+    executable(name, name + '.c')
+endforeach
+
+libpcp = cc.find_library('pcp', has_headers: 'pcp/pmapi.h', required: false)
+if libpcp.found()
+    executable('pcp_reader', 'pcp_reader.c', dependencies: libpcp)
+endif

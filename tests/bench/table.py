@@ -1,0 +1,367 @@
+"""Measures each row of the table in README.md, and prints it in Markdown. Contenders take turns within a row."""
+
+import argparse
+import contextlib
+import json
+import os
+import platform
+import re
+import select
+import shlex
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+import contenders
+from archive import output
+from contenders import PCP_METRICS, PROGRAMS, SIX_ATTRS, SIX_EVENTS
+from harness import BUILD, TIMEOUT, USER, Daemon, as_user, encode, wait_until
+
+Samples = list[float]
+READ = encode("Read", sets=["six"], by="cpu")[:-1].decode()
+SCRAPE = "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n"
+
+
+@dataclass
+class Row:
+    work: str
+    ours: str
+    others: str
+    targets: Sequence[tuple[str, str, bool]]  # the figure reached, the target, and whether it is met
+
+    def __str__(self) -> str:
+        verdicts = (f"{figure} ({target}{'' if met else ': **missed**'})" for figure, target, met in self.targets)
+        return f"| {self.work} | {self.ours} | {self.others} | {'; '.join(verdicts)} |"
+
+
+def at_most(value: float, limit: float, unit: str, what: str = "") -> tuple[str, str, bool]:
+    return f"{value:.2f}{unit} {what}".strip(), f"at most {limit:g}", value <= limit
+
+
+def at_least(value: float, limit: float, what: str) -> tuple[str, str, bool]:
+    return f"{value:.1f}× {what}", f"at least {limit:g}", value >= limit
+
+
+def duration(us: float) -> str:
+    return f"{us / 1000:.3g} ms" if us >= 999.5 else f"{us:.3g} µs"
+
+
+def p99(samples: Samples) -> float:
+    return sorted(samples)[len(samples) * 99 // 100]
+
+
+def spread(samples: Samples) -> str:
+    return f"{duration(median(samples))} (p99 {duration(p99(samples))})"
+
+
+def interleave(rounds: int, *turns: Callable[[], list]) -> list[list]:
+    """Each turn's samples. Who goes first moves on in each round."""
+    samples = [[] for _ in turns]
+    for first in range(rounds):
+        for step in range(len(turns)):
+            index = (first + step) % len(turns)
+            samples[index] += turns[index]()
+    return samples
+
+
+def latencies(program: str, *arguments: object, uid: int = 0) -> Samples:
+    # By descriptor, since another user may be unable to reach the build.
+    with (PROGRAMS / program).open("rb") as file:
+        command = [f"/proc/self/fd/{file.fileno()}", *map(str, arguments)]
+        options = {"stdout": subprocess.PIPE, "pass_fds": [file.fileno()], "timeout": TIMEOUT, **as_user(uid)}
+        done = subprocess.run(command, check=True, **options)
+    return [int(line) / 1000 for line in done.stdout.split()]
+
+
+def launches(command: Sequence[object], runs: int, *options: str) -> Samples:
+    with contenders.scratch() as folder:
+        arguments = ["--shell=none", "--style=none", f"--runs={runs}", f"--export-json={folder}/times", *options]
+        subprocess.run(["hyperfine", *arguments, shlex.join(map(str, command))], check=True, capture_output=True)
+        return [seconds * 1e6 for seconds in json.loads((folder / "times").read_text())["results"][0]["times"]]
+
+
+def proc_sum(pids: Sequence[int], files: str, pattern: str) -> int:
+    paths = (path for pid in pids for path in Path(f"/proc/{pid}").glob(files))
+    return sum(int(re.search(pattern, path.read_text(), re.MULTILINE)[1]) for path in paths)
+
+
+def processes(daemon: Daemon) -> list[int]:
+    return [daemon.pid, daemon.call("Status")["opener_pid"]]
+
+
+def readings(daemon: Daemon) -> int:
+    return daemon.call("Status")["sets"]["six"]["readings"]
+
+
+def fresh(rounds: int) -> Iterator[Row]:
+    with (
+        contenders.perfcount(SIX_EVENTS) as daemon,
+        contenders.floor(SIX_ATTRS) as floor_server,
+        contenders.pcp() as pmcd,
+        contenders.node_exporter() as exporter,
+    ):
+        ours, floor, pcp, node = interleave(
+            rounds,
+            lambda: latencies("reader", "varlink", daemon.socket, READ, 1, 80, 0),
+            lambda: latencies("reader", "floor", floor_server.address, "?", 1, 80, 0),
+            lambda: latencies("pcp_reader", pmcd.address, 80, *PCP_METRICS),
+            lambda: latencies("reader", "http", exporter.address, SCRAPE, 1, 80, 0),
+        )
+        assert readings(daemon) >= len(ours), "the readings were not fresh"
+    yield Row(
+        "One fresh per-CPU reading of six events",
+        spread(ours),
+        f"floor {spread(floor)}; PCP {spread(pcp)}; node_exporter {spread(node)}",
+        [
+            at_most(median(ours) / median(floor), 1.5, "×", "the floor"),
+            at_least(median(pcp) / median(ours), 2, "faster than PCP"),
+        ],
+    )
+
+
+def crowd(rounds: int) -> Iterator[Row]:
+    def turn(connections: int) -> list[tuple[int, int]]:
+        before = readings(daemon)
+        replies = len(latencies("reader", "varlink", daemon.socket, READ, connections, 250, 0, uid=USER))
+        return [(4 * replies, readings(daemon) - before)]
+
+    with contenders.perfcount(SIX_EVENTS) as daemon, contenders.node_exporter() as exporter:
+        many, one, node = interleave(
+            rounds // 4,
+            lambda: turn(32),
+            lambda: turn(1),
+            lambda: [4 * len(latencies("reader", "http", exporter.address, SCRAPE, 32, 250, 0))],
+        )
+    rate = median(rate for rate, _ in many)
+    reads = median(reads for _, reads in many) / median(reads for _, reads in one)
+    yield Row(
+        "32 connections of an ordinary user, without pause",
+        f"{rate:,.0f} replies a second",
+        f"node_exporter {median(node):,.0f}",
+        [at_least(rate / median(node), 15, "its rate"), at_most(reads, 1, "×", "one client's counter reads")],
+    )
+
+
+def get(rounds: int) -> Iterator[Row]:
+    with contenders.perfcount(SIX_EVENTS) as daemon, contenders.pcp() as pmcd:
+        pminfo = [contenders.peer_files() / "usr/bin/pminfo", "-h", pmcd.address, "-f", PCP_METRICS[1]]
+        commands = (daemon.client_command("get", "six", "page-faults"), [PROGRAMS / "empty"], pminfo)
+        ours, empty, pcp = interleave(rounds // 2, *(lambda c=command: launches(c, 20) for command in commands))
+    yield Row(
+        "`perfcount get`",
+        spread(ours),
+        f"empty C program {spread(empty)}; pminfo {spread(pcp)}",
+        [
+            at_most(median(ours) / median(empty), 1.5, "×", "the empty program"),
+            at_least(median(pcp) / median(ours), 5, "faster than pminfo"),
+        ],
+    )
+
+
+def stat(rounds: int) -> Iterator[Row]:
+    with contenders.perfcount() as daemon:
+        commands = (daemon.client_command("stat", "--", "true"), ["perf", "stat", "--", "true"])
+        ours, perf = interleave(rounds // 4, *(lambda c=command: launches(c, 20, "--warmup=1") for command in commands))
+        ours_idle, perf_idle = interleave(
+            rounds // 8, *(lambda c=command: launches(c, 1, "--prepare=sleep 2") for command in commands)
+        )
+    yield Row(
+        "`perfcount stat -- true`, back to back",
+        spread(ours),
+        f"perf {spread(perf)}",
+        [at_least(median(perf) / median(ours), 4, "faster")],
+    )
+    yield Row("The same after 2 s idle", duration(median(ours_idle)), f"perf {duration(median(perf_idle))}", [])
+
+
+def resting(rounds: int) -> Iterator[Row]:
+    def megabytes(field: str) -> list[float]:
+        return [proc_sum(pids, "smaps_rollup", rf"^{field}:\s+(\d+)") * 1024 / 1e6 for pids in everyone]
+
+    def sleeps() -> list[int]:
+        return [proc_sum(pids, "task/*/status", r"^voluntary_ctxt_switches:\s+(\d+)") for pids in everyone]
+
+    seconds = rounds // 2
+    with contenders.perfcount() as daemon, contenders.pcp() as pmcd, contenders.node_exporter() as exporter:
+        everyone = (processes(daemon), pmcd.pids, exporter.pids)
+        daemon.call("Read")
+        latencies("reader", "http", exporter.address, SCRAPE, 1, 1, 0)
+        time.sleep(1)
+        before = sleeps()
+        time.sleep(seconds)
+        wakes = [(now - then) / seconds for now, then in zip(sleeps(), before)]
+        pss, anonymous = megabytes("Pss"), megabytes("Pss_Anon")[0]
+    yield Row(
+        "Memory of both processes, default sets",
+        f"{pss[0]:.1f} MB PSS",
+        f"PCP {pss[1]:.1f} MB; node_exporter {pss[2]:.1f} MB",
+        [at_most(pss[0] / pss[1], 0.5, "×", "PCP's"), at_most(anonymous, 1, " MB", "anonymous")],
+    )
+    yield Row(
+        "Idle wake-ups a second",
+        f"{wakes[0]:.2f}",
+        f"PCP {wakes[1]:.1f}; node_exporter {wakes[2]:.1f}",
+        [at_most(wakes[0], 0.5, "")],
+    )
+
+
+def watchers(rounds: int) -> Iterator[Row]:
+    def listen(seconds: float) -> dict[int, list[bytes]]:
+        heard, end = {fd: [] for fd in fds}, time.monotonic() + seconds
+        while time.monotonic() < end:
+            time.sleep(0.02)
+            for fd, _ in poller.poll(0, len(fds)):
+                heard[fd].append(os.read(fd, 1 << 16))
+        return heard
+
+    def cost() -> tuple[int, int, int]:
+        return proc_sum(pids, "task/*/schedstat", r"^(\d+)"), time.monotonic_ns(), readings(daemon)
+
+    with contenders.perfcount(SIX_EVENTS) as daemon, contextlib.ExitStack() as stack, select.epoll() as poller:
+        pids, fds = processes(daemon), []
+        for index in range(1000):
+            connection = stack.enter_context(daemon.connect(USER + index // 20))
+            connection.send(encode("Watch", more=True, sets=["six"], interval_ms=100))
+            fds.append(connection.socket.fileno())
+            poller.register(fds[-1], select.EPOLLIN)
+        listen(0.5)
+        before = cost()
+        heard = listen(rounds / 8)
+        cpu_ns, wall_ns, taken = (now - then for now, then in zip(cost(), before))
+    times = [[int(ns) for ns in re.findall(rb'"time_ns":(\d+)', b"".join(chunks))] for chunks in heard.values()]
+    ticks = max(map(len, times))
+    assert min(map(len, times)) > 0, "a watcher was not served"
+    missed = sum(
+        round((later - earlier) / 1e8) - 1
+        for series in times
+        for earlier, later in pairwise(series)
+        if later - earlier > 1.5e8
+    )
+    yield Row(
+        "1,000 watchers of 50 users at 100 ms",
+        f"{taken} readings in {ticks} ticks",
+        "",
+        # The count of readings is taken a moment before and after the ticks are heard.
+        [
+            (f"{taken / ticks:.2f} readings a tick", "1", taken <= ticks + 1),
+            (f"{missed} ticks missed", "none", not missed),
+            at_most(100 * cpu_ns / wall_ns, 10, "%", "of a CPU"),
+        ],
+    )
+
+
+def disturbed(rounds: int) -> Iterator[Row]:
+    def repeat(*arguments: object) -> None:
+        while not done.is_set():
+            finished.append(daemon.client("stat", *arguments, status=None))
+
+    def read() -> Samples:
+        return latencies("reader", "varlink", daemon.socket, READ, 1, 100 * rounds, 500)
+
+    done, finished = threading.Event(), []
+    workload = [BUILD / "tests/system/programs/workload", "threads", 500, "wait", 0]
+    with contenders.perfcount(SIX_EVENTS) as daemon, contenders.background(
+        workload, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as target:
+        target.stdout.readline()
+        alone = read()
+        jobs = (("-e", "syscalls:sys_enter_getppid", "--", "true"), ("-p", target.pid, "--timeout", 10))
+        others = [threading.Thread(target=repeat, args=job) for job in jobs]
+        for thread in others:
+            thread.start()
+        try:
+            ours = read()
+        finally:
+            done.set()
+            for thread in others:
+                thread.join()
+    for measurement in finished:
+        assert measurement.returncode == 0, measurement.stderr
+    yield Row(
+        f"A reader during {len(finished)} tracepoint measurements and 500-thread attaches",
+        f"{spread(ours)}, worst {duration(max(ours))}",
+        f"undisturbed {spread(alone)}",
+        [at_most(p99(ours) / 1000, 2, " ms", "p99")],
+    )
+
+
+def simulated(_rounds: int) -> Iterator[Row]:
+    us = {name: float(value) for name, value in map(str.split, output(PROGRAMS / "simulated").splitlines())}
+    yield Row(
+        "*Simulated:* reading and encoding 256 CPUs × 16 events",
+        f"{duration(us['encode_256_us'])}; 2,560 CPUs {duration(us['encode_2560_us'])}",
+        f"json-c tree {duration(us['json_c_256_us'])}",
+        [
+            at_least(us["json_c_256_us"] / us["encode_256_us"], 3, "faster"),
+            at_most(us["encode_2560_us"] / us["encode_256_us"], 15, "×", "the time for 10× the CPUs"),
+        ],
+    )
+    yield Row(
+        f"*Simulated:* a cached set's reader, while readings at 25 µs a CPU take {duration(us['slow_reading_us'])}",
+        f"p99 {duration(us['cached_p99_us'])}",
+        f"undisturbed p99 {duration(us['cached_alone_p99_us'])}",
+        [at_most(us["cached_p99_us"] / us["slow_reading_us"], 0.1, "×", "a slow reading")],
+    )
+
+
+def overhead(rounds: int) -> Iterator[Row]:
+    def turn(holder: Callable[[], contextlib.AbstractContextManager]) -> list[list[float]]:
+        with holder():
+            return [list(map(float, output(PROGRAMS / "loops", *(g / "cgroup.procs" for g in groups[:2])).split()))]
+
+    @contextlib.contextmanager
+    def with_cgroups() -> Iterator[None]:
+        with contenders.perfcount(
+            f"[Set services]\nEnabled=yes\nCGroups=\nCGroups={groups[0].parent.name}/*\n"
+        ) as daemon:
+            wait_until(lambda: daemon.call("Status")["sets"]["services"]["cgroups"] == 64, "the cgroups")
+            yield
+
+    with contenders.cgroups(64) as groups:
+        holders = (
+            contextlib.nullcontext,
+            contenders.perfcount,
+            lambda: contenders.floor(*contenders.DEFAULT_ATTRS),
+            with_cgroups,
+        )
+        off, *held = interleave(rounds, *(lambda h=holder: turn(h) for holder in holders))
+    for index, name in enumerate(("context switches", "page faults")):
+        ours, bare, per_cgroup = (median(100 * (a[index] / b[index] - 1) for a, b in zip(on, off)) for on in held)
+        yield Row(
+            f"A loop of {name}, {duration(median(pair[index] for pair in off) / 1000)} each with no counters",
+            f"{ours:+.1f}% with the default sets; {per_cgroup:+.1f}% with 64 cgroups too",
+            f"a bare holder of the same counters {bare:+.1f}%",
+            [at_most(ours - bare, 2, " points", "more")],
+        )
+
+
+ROWS = {row.__name__: row for row in (fresh, crowd, get, stat, resting, watchers, disturbed, simulated, overhead)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="8 rounds in place of 40")
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; all by default")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"there is no row {unknown.pop()}; choose from {', '.join(ROWS)}")
+
+    with contenders.perfcount() as daemon:
+        host = daemon.call("Host")
+    pmu = "a" if host["features"]["hardware_pmu"] else "no"
+    virtual = ", virtual" if host["features"]["virtualized"] else ""
+    kernel = platform.release().split("-")[0]
+    print(f"{host['cpu_model']}, {os.cpu_count()} CPUs{virtual}, {pmu} hardware PMU, Linux {kernel}.\n")
+    print("| Work | perfcount | Others | Reached (target) |\n|---|---|---|---|")
+    for name in arguments.rows or ROWS:
+        for row in ROWS[name](8 if arguments.quick else 40):
+            print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""A throwaway Debian guest under QEMU's software emulation, with the stock kernel, systemd as PID 1 and no network.
+
+The root is an initramfs. The host drives it through the serial console, on which `agent` runs shell scripts as root.
+"""
+
+import os
+import re
+import select
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from archive import Archive, output
+
+AGENT = Path(__file__).with_name("agent")
+# The machine is emulated, and may share its host.
+TIMEOUT = 180
+
+QEMU = {
+    "amd64": ("ttyS0", ["qemu-system-x86_64", "-M", "q35"]),
+    # With -icount the emulated PMU counts instructions, exactly while only one CPU is online.
+    "arm64": (
+        "ttyAMA0",
+        ["qemu-system-aarch64", "-M", "virt,gic-version=3", "-cpu", "cortex-a57", "-icount", "shift=0"],
+    ),
+}
+
+ROOT_FILES = {
+    "etc/passwd": "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+    "etc/group": "root:x:0:\nuser:x:1000:\nnogroup:x:65534:\n",
+    "etc/os-release": "ID=debian\n",
+    "etc/machine-id": "0123456789abcdef0123456789abcdef\n",
+    "etc/systemd/system/agent.service": "[Unit]\nWants=basic.target\nAfter=basic.target\n"
+    "[Service]\nExecStart=/agent\nStandardInput=tty\nTTYPath=/dev/console\n",
+}
+# The shell is dash, since that of busybox would run its own dpkg and setpriv.
+BASE = ("systemd", "dash", "busybox-static", "util-linux")
+UNUSED = ("usr/share/man", "usr/lib/*/gconv", "usr/lib/systemd/system-generators")
+
+
+def pack(root: Path, image: Path) -> None:
+    names = subprocess.run(["find", ".", "-print0"], cwd=root, check=True, stdout=subprocess.PIPE).stdout
+    with image.open("ab") as file:
+        subprocess.run(["cpio", "-o0", "-Hnewc", "-R0:0", "--quiet"], cwd=root, input=names, stdout=file, check=True)
+
+
+def base_image(archive: Archive, packages: Sequence[str]) -> Path:
+    def fill(folder: Path) -> None:
+        root = folder / "root"
+        debs = archive.unpack(root, packages)
+        for pattern in UNUSED:
+            for path in root.glob(pattern):
+                shutil.rmtree(path)
+        for name in ("proc", "sys", "dev", "run", "root", "tmp", "var/tmp", "var/log", "var/lib/dpkg/info"):
+            (root / name).mkdir(parents=True, exist_ok=True)
+        for name in ("tmp", "var/tmp"):
+            (root / name).chmod(0o1777)
+        # dpkg is told what is here, so that it checks a package's dependencies for real.
+        status = "".join(output("dpkg-deb", "--field", deb) + "Status: install ok installed\n\n" for deb in debs)
+        for name, text in {**ROOT_FILES, "var/lib/dpkg/status": re.sub(r"Conffiles:\n( .*\n)*", "", status)}.items():
+            (root / name).unlink(missing_ok=True)
+            (root / name).write_text(text)
+        (root / "init").symlink_to("lib/systemd/systemd")
+        pack(root, folder / "initrd")
+        shutil.rmtree(root)
+
+    return archive.cached("image", (packages, ROOT_FILES, UNUSED), fill) / "initrd"
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+
+class Machine:
+    """Boots with the folder OVERLAY laid over PACKAGES. It has two CPUs, of which the second starts offline."""
+
+    def __init__(self, archive: Archive, packages: Sequence[str], overlay: Path) -> None:
+        shutil.copy(AGENT, overlay)
+        initrd = overlay.with_suffix(".initrd")
+        shutil.copy(base_image(archive, (*BASE, *packages)), initrd)
+        pack(overlay, initrd)
+        console, qemu = QEMU[archive.arch]
+        arguments = f"console={console} loglevel=1 panic=-1 maxcpus=1 cryptomgr.notests"
+        arguments += " systemd.unit=agent.service systemd.show_status=0"
+        # setpriv ends the guest if this process is killed.
+        self.qemu = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", *qemu, "-accel", "tcg", "-smp", "2", "-m", "1024", "-nic", "none"]
+            + ["-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
+            + ["-kernel", str(archive.kernel()), "-initrd", str(initrd), "-append", arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        self._expect(rb"@@ready@@")
+        initrd.unlink()
+
+    def close(self) -> None:
+        self.qemu.kill()
+        self.qemu.wait()
+
+    def _expect(self, pattern: bytes) -> re.Match[bytes]:
+        seen, deadline = b"", time.monotonic() + TIMEOUT
+        while not (seen.rstrip().endswith(b"@@") and (found := re.search(pattern, seen, re.DOTALL))):
+            readable = select.select([self.qemu.stdout], [], [], max(0, deadline - time.monotonic()))[0]
+            data = os.read(self.qemu.stdout.fileno(), 1 << 16) if readable else b""
+            if not data:
+                self.close()
+                raise RuntimeError(f"the guest {'ended' if readable else 'hung'}:\n{seen.decode(errors='replace')}")
+            seen += data
+        return found
+
+    def attempt(self, script: str) -> Outcome:
+        """Runs SCRIPT with sh -e."""
+        self.qemu.stdin.write(script.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n")
+        stdout, stderr, status = self._expect(rb"@@out@@(.*)@@err@@(.*)@@status (\d+)@@").groups()
+        return Outcome(int(status), stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+
+    def run(self, script: str) -> str:
+        """The output of SCRIPT, which must succeed."""
+        done = self.attempt(script)
+        assert done.status == 0, f"{script}\nended with {done.status}:\n{done.stdout}{done.stderr}"
+        return done.stdout.strip()

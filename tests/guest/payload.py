@@ -1,0 +1,96 @@
+"""The guests, and how perfcount gets into each: as the Debian package, or by a cross build and meson install."""
+
+import shutil
+from pathlib import Path
+
+from archive import Archive, host_suite, output
+from machine import Machine
+
+SOURCE = Path(__file__).resolve().parents[2]
+GUESTS = ("amd64", "arm64", "newer")
+LIBRARIES = ("libcap2", "libevent-core-2.1-7", "libevent-extra-2.1-7", "libinih1", "libjson-c5", "libncursesw6")
+HEADERS = (
+    "libc6-dev",
+    "libcap-dev",
+    "libevent-dev",
+    "libinih-dev",
+    "libjson-c-dev",
+    "libseccomp-dev",
+    "libsystemd-dev",
+)
+
+CROSS_FILE = """\
+[binaries]
+c = 'aarch64-linux-gnu-gcc'
+ar = 'aarch64-linux-gnu-ar'
+strip = 'aarch64-linux-gnu-strip'
+pkgconfig = 'pkg-config'
+[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
+[properties]
+sys_root = '{root}'
+pkg_config_libdir = '{libraries}/pkgconfig'
+[built-in options]
+c_args = ['--sysroot={root}']
+c_link_args = ['--sysroot={root}', '-B{libraries}', '-Wl,-rpath-link,{libraries}']
+"""
+
+
+def cross_build(archive: Archive, build: Path) -> None:
+    root = archive.tree(*HEADERS)
+    cross_file = build.with_suffix(".ini")
+    if not (build / "build.ninja").exists():
+        cross_file.write_text(CROSS_FILE.format(root=root, libraries=root / "usr/lib/aarch64-linux-gnu"))
+        options = (
+            "-Dwerror=true",
+            "-Doptimization=1",
+            "-Ddebug=false",
+            "-Dauto_features=disabled",
+            "-Dseccomp=enabled",
+        )
+        output("meson", "setup", build, SOURCE, "--cross-file", cross_file, *options)
+    output("ninja", "-C", build)
+
+
+def boot_cross_built(work: Path, overlay: Path) -> Machine:
+    archive = Archive(host_suite(), "arm64")
+    cross_build(archive, work / "arm64")
+    output("meson", "install", "-C", work / "arm64", "--destdir", overlay)
+    add_workload("aarch64-linux-gnu-gcc", archive.tree(*HEADERS), overlay)
+    machine = Machine(archive, (*LIBRARIES, "linux-perf"), overlay)
+    machine.run("systemd-sysusers; systemctl enable --now perfcountd.service")
+    return machine
+
+
+def boot_packaged(suite: str, package: Path, overlay: Path) -> Machine:
+    add_workload("gcc", Path("/"), overlay)
+    shutil.copy(package, overlay / "perfcount.deb")
+    # The same files under a later version, to upgrade to.
+    unpacked = overlay.with_suffix(".deb")
+    output("dpkg-deb", "--raw-extract", package, unpacked)
+    control = unpacked / "DEBIAN/control"
+    control.write_text(control.read_text().replace("\nVersion: ", "\nVersion: 1:"))
+    output("dpkg-deb", "--root-owner-group", "-Znone", "--build", unpacked, overlay / "upgrade.deb")
+
+    # These come with every Debian system, so that no package depends on them.
+    essential = ("dpkg", "init-system-helpers", "perl-base", "libc-bin")
+    machine = Machine(Archive(suite, "amd64"), (*LIBRARIES, *essential), overlay)
+    machine.run("dpkg --install /perfcount.deb")
+    return machine
+
+
+def add_workload(compiler: str, sysroot: Path, overlay: Path) -> None:
+    (overlay / "usr/bin").mkdir(parents=True, exist_ok=True)
+    source = SOURCE / "tests/system/programs/workload.c"
+    output(compiler, f"--sysroot={sysroot}", "-O2", "-static", "-pthread", "-o", overlay / "usr/bin/workload", source)
+
+
+def boot(guest: str, work: Path, package: Path | None, overlay: Path) -> Machine:
+    """One of GUESTS, with the service running. WORK keeps the cross build between runs."""
+    if guest == "arm64":
+        return boot_cross_built(work, overlay)
+    package = package or Path(output(SOURCE / "scripts/package", work / "package").strip())
+    return boot_packaged("trixie" if guest == "newer" else host_suite(), package, overlay)
