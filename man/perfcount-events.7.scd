@@ -217,8 +217,9 @@ PMUs, PMUs that only trace or sample (*intel_pt*, *ibs_op*, *arm_spe* and the
 like), *ftrace:function*, and breakpoints on kernel addresses.
 *perfcount-security*(7) says who may use the rest.
 
-One text can have 256 KiB and 128 tracepoint globs, a group 2048 events, an event
-64 terms, and a word or value 255 bytes.
+One text can have 256 KiB, of which 2 KiB may be tracepoint globs; a group 2048
+events; an event 64 terms; and a word or value 255 bytes. A request can also
+come to 16384 counters over all PMUs, and look on a PMU for an event 65536 times.
 
 # DIFFERENCES FROM PERF
 

@@ -4,21 +4,12 @@
 #include "events/generic.h"
 #include "events/terms.h"
 
-/* Globs and hints each go through thousands of names. */
-enum {
-    MOST_SEARCHES = 128
-};
-
 void lookup_done(struct lookup *lookup) {
     for (size_t i = 0; i < lookup->n_matches; i++) {
         free(lookup->matches[i].name);
         free(lookup->matches[i].targets);
     }
     free(lookup->matches);
-}
-
-bool lookup_may_search(struct lookup *lookup) {
-    return (*lookup->searches)++ < MOST_SEARCHES;
 }
 
 struct match *lookup_add_match(struct lookup *lookup) {

@@ -30,12 +30,20 @@ enum absence {
     ABSENT_MISTYPED, /* an error, even where that is otherwise unsupported */
 };
 
+/* What one text has used so far of the work that does not grow with its length alone. */
+struct effort {
+    size_t glob_bytes;
+    size_t hints;
+    size_t attempts; /* to find an event on a PMU */
+};
+
 struct lookup {
     struct inventory *inventory;
     const struct resolve_options *options;
     const struct written_event *event;
     struct fault *fault;
-    unsigned *searches; /* through whole lists, so far in this text */
+    struct effort *effort;
+    bool hinted;
 
     struct match *matches;
     size_t n_matches;
@@ -51,8 +59,6 @@ void lookup_done(struct lookup *lookup);
 struct match *lookup_add_match(struct lookup *lookup);
 /* Adds a match for an event that was named without a PMU, with the written terms, on every core PMU if it needs one. */
 int lookup_add_attr(struct lookup *lookup, struct attr attr, bool coded);
-/* Counts one search through a whole list. False once the text has had its share. */
-bool lookup_may_search(struct lookup *lookup);
 
 /* These return 1 if they found the event, and 0 if the word is not theirs. */
 int lookup_pmu(struct lookup *lookup);

@@ -5,10 +5,17 @@
 #include "events/terms.h"
 #include "events/vendor_names.h"
 
-/* From this length on, two wrong letters still make a slip of the hand. */
 enum {
-    LONG_NAME = 12
+    LONG_NAME = 12,  /* from this length on, two wrong letters still make a slip of the hand */
+    MOST_HINTS = 32, /* each goes through thousands of names */
 };
+
+/* An event may miss on many PMUs, and only its first miss is reported. */
+static bool may_hint(struct lookup *lookup) {
+    const bool first = !lookup->hinted;
+    lookup->hinted = true;
+    return first && ++lookup->effort->hints <= MOST_HINTS;
+}
 
 static void offer_all(struct nearest *nearest, const struct strings *names) {
     for (size_t i = 0; i < names->count; i++)
@@ -45,7 +52,7 @@ int lookup_miss_on_pmu(struct lookup *lookup, struct pmu *pmu, const struct term
     AUTO(strings_done) struct strings terms = {0};
     for (size_t i = 0; i < pmu->n_terms; i++)
         strings_add(&terms, pmu->terms[i].name);
-    if (lookup_may_search(lookup)) {
+    if (may_hint(lookup)) {
         offer_aliases(&nearest, pmu);
         offer_all(&nearest, &terms);
         if (pmu->kind == PMU_CORE)
@@ -73,7 +80,7 @@ static int miss_tracepoint(struct lookup *lookup) {
                          tracepoints->failure.message);
 
     struct nearest nearest = {.word = event->word};
-    if (lookup_may_search(lookup))
+    if (may_hint(lookup))
         for (size_t i = 0; i < tracepoints->count; i++)
             nearest_offer(&nearest, tracepoints->items[i].name);
     return miss(lookup, event->at, &nearest, "no tracepoint here matches '%s'", event->word);
@@ -132,7 +139,7 @@ static int miss_pmu(struct lookup *lookup) {
     const char *word = lookup->event->word;
     struct nearest nearest = {.word = word};
     const char *related = NULL;
-    if (lookup_may_search(lookup))
+    if (may_hint(lookup))
         PMU_FOREACH(pmu, inventory_pmus(lookup->inventory)) {
             nearest_offer(&nearest, pmu->name);
             nearest_offer(&nearest, text_after(pmu->name, "uncore_") ?: pmu->name);
@@ -156,7 +163,7 @@ static int miss_name(struct lookup *lookup) {
         return miss(lookup, event->at, &nearest, "unknown event '%s'", event->word);
     }
 
-    if (lookup_may_search(lookup)) {
+    if (may_hint(lookup)) {
         PMU_FOREACH(pmu, inventory_pmus(lookup->inventory))
             offer_aliases(&nearest, pmu);
         offer_vendor_names(&nearest, lookup->inventory);

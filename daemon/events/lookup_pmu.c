@@ -5,6 +5,12 @@
 #include "events/generic.h"
 #include "events/terms.h"
 
+/* A glob or a bare name is tried on every PMU, and a large server has hundreds. */
+enum {
+    MOST_ATTEMPTS = 65536,
+    GLOB_BYTES_AN_ATTEMPT = 8,
+};
+
 /* An event on one PMU. */
 struct encoding {
     struct attr attr;
@@ -14,6 +20,16 @@ struct encoding {
 
 static bool is_hybrid(const struct lookup *lookup) {
     return inventory_pmus(lookup->inventory)->n_cores > 1;
+}
+
+static int count_attempts(struct lookup *lookup) {
+    const char *word = lookup->event->word;
+    const size_t weight = strpbrk(word, "*?[") ? 1 + strlen(word) / GLOB_BYTES_AN_ATTEMPT : 1;
+    lookup->effort->attempts += weight * inventory_pmus(lookup->inventory)->count;
+    if (lookup->options->max_events > 0 && lookup->effort->attempts > MOST_ATTEMPTS)
+        return fault_set(lookup->fault, -E2BIG, lookup->event->at,
+                         "too many events that must be looked for on every PMU; ask for fewer, or name their PMUs");
+    return 0;
 }
 
 static bool has_format_terms(struct pmu *pmu, const struct terms *terms) {
@@ -139,6 +155,8 @@ int lookup_pmu(struct lookup *lookup) {
         if (streq(pmu->name, event->word))
             return add_written_terms(lookup, pmu) ?: 1;
 
+    if (count_attempts(lookup) < 0)
+        return -E2BIG;
     AUTO(fault_done) struct fault first = {0};
     int first_r = 0;
     PMU_FOREACH(pmu, pmus) {
@@ -186,14 +204,21 @@ static void name_by_family(struct lookup *lookup) {
     }
 }
 
+static int add_bare_on_all(struct lookup *lookup, bool cores, encoder *encode) {
+    int r = cores ? 0 : count_attempts(lookup);
+    PMU_FOREACH(pmu, inventory_pmus(lookup->inventory))
+        if (r == 0 && (pmu->kind == PMU_CORE) == cores)
+            r = add_bare(lookup, pmu, encode);
+    return r;
+}
+
 /* A name that the cores have means theirs alone. */
 static int find_bare(struct lookup *lookup, encoder *encode) {
-    for (int pass = 0; pass < 2 && lookup->n_matches == 0; pass++)
-        PMU_FOREACH(pmu, inventory_pmus(lookup->inventory)) {
-            const int r = (pmu->kind == PMU_CORE) == (pass == 0) ? add_bare(lookup, pmu, encode) : 0;
-            if (r < 0)
-                return r;
-        }
+    int r = add_bare_on_all(lookup, true, encode);
+    if (r == 0 && lookup->n_matches == 0)
+        r = add_bare_on_all(lookup, false, encode);
+    if (r < 0)
+        return r;
     name_by_family(lookup);
     return lookup->n_matches > 0;
 }

@@ -4,6 +4,11 @@
 
 #include "events/generic.h"
 
+/* Each glob is held against thousands of names, at a cost that grows with its length. */
+enum {
+    MOST_GLOB_BYTES = 2048
+};
+
 static int add_tracepoint(struct lookup *lookup, const struct tracepoint *tracepoint) {
     const uint64_t id = tracepoint_is_refused(tracepoint) ? FUNCTION_TRACER_ID : tracepoint->id;
     return lookup_add_attr(lookup, (struct attr){.type = PERF_TYPE_TRACEPOINT, .config = id}, false);
@@ -11,8 +16,10 @@ static int add_tracepoint(struct lookup *lookup, const struct tracepoint *tracep
 
 /* Each name has one colon, and so has the pattern: no star can reach from one half into the other. */
 static int add_matching(struct lookup *lookup, const struct tracepoints *tracepoints) {
-    if (!lookup_may_search(lookup))
-        return fault_set(lookup->fault, -E2BIG, lookup->event->at, "too many globs in one text; write wider ones");
+    lookup->effort->glob_bytes += strlen(lookup->event->word);
+    if (lookup->effort->glob_bytes > MOST_GLOB_BYTES)
+        return fault_set(lookup->fault, -E2BIG, lookup->event->at,
+                         "more than %d bytes of globs in one text; write wider ones", MOST_GLOB_BYTES);
 
     for (size_t i = 0; i < tracepoints->count; i++) {
         const struct tracepoint *tracepoint = &tracepoints->items[i];

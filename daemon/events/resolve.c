@@ -5,9 +5,8 @@
 #include "events/classify.h"
 #include "events/generic.h"
 #include "events/grouping.h"
+#include "events/modes.h"
 #include "events/terms.h"
-
-#define FLAGS_OF_IDENTITY (ATTR_MODE_FLAGS | ATTR_EXCLUDE_IDLE | ATTR_EXCLUDE_HOST | ATTR_EXCLUDE_GUEST)
 
 enum {
     LONGEST_TEXT = 256 << 10,
@@ -24,7 +23,7 @@ struct resolver {
 
     struct grouping grouping;
     size_t events_before, counters;
-    unsigned searches;
+    struct effort effort;
     bool missed, saw_tracepoint;
 };
 
@@ -46,7 +45,7 @@ static uint64_t digest_word(uint64_t sum, const char *word) {
 }
 
 static uint64_t digest_attr(uint64_t sum, struct attr attr) {
-    attr.flags &= FLAGS_OF_IDENTITY;
+    attr.flags &= ATTR_MODES;
     attr.precise_ip = 0;
     return digest(sum, &attr, sizeof(attr));
 }
@@ -221,7 +220,7 @@ static int resolve_event(struct resolver *resolver, const struct written_group *
         .options = resolver->options,
         .event = written,
         .fault = resolver->fault,
-        .searches = &resolver->searches,
+        .effort = &resolver->effort,
     };
     int r = lookup_run(&lookup);
     if (r == -ENOENT)

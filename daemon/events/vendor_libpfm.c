@@ -16,9 +16,14 @@ struct table {
     const char *name;
     char *family; /* NULL for a core PMU */
     int first_event;
+
+    /* The last question and its answer, since each box of a kind asks the same. */
+    char *asked;
+    bool found;
+    struct attr attr;
 };
 
-#define FUNCTION(name) __typeof__(pfm_##name) *name
+#define FUNCTION(name) __typeof__(pfm_##name) *(name)
 
 struct vendor {
     const char *root;
@@ -54,8 +59,10 @@ struct vendor *vendor_new(const char *root) {
 void vendor_free(struct vendor *vendor) {
     if (!vendor)
         return;
-    for (size_t i = 0; i < vendor->n_tables; i++)
+    for (size_t i = 0; i < vendor->n_tables; i++) {
         free(vendor->tables[i].family);
+        free(vendor->tables[i].asked);
+    }
     free(vendor->tables);
     free(vendor);
 }
@@ -152,7 +159,19 @@ static bool encode(const struct vendor *vendor, const struct table *table, const
 static bool table_serves(const struct table *table, const struct pmu *pmu) {
     if (!pmu || pmu->kind == PMU_CORE)
         return !table->family;
-    return table->family && pmu_matches(pmu, table->family);
+    const char *number = table->family ? text_after(pmu->name, table->family) : NULL;
+    return number == pmu->name + pmu_family_length(pmu);
+}
+
+static bool table_ask(const struct vendor *vendor, struct table *table, const char *name) {
+    if (!table->asked || !streq(table->asked, name)) {
+        struct vendor_event event = {0};
+        free(table->asked);
+        table->asked = xstrdup(name);
+        table->found = encode(vendor, table, name, &event);
+        table->attr = event.attr;
+    }
+    return table->found;
 }
 
 /* NAME without the "table::" that it may start with, or NULL if that is another table. */
@@ -170,13 +189,12 @@ bool vendor_encode(struct vendor *vendor, const char *name, const struct pmu *pm
 
     load(vendor);
     for (size_t i = 0; i < vendor->n_tables; i++) {
-        const struct table *table = &vendor->tables[i];
-        const char *bare = name_in_table(table, name);
-        struct vendor_event event = {0};
-        if (!bare || !table_serves(table, pmu) || !encode(vendor, table, bare, &event) ||
-            (hybrid && pmu && !table->family && event.attr.type != pmu->type))
+        struct table *table = &vendor->tables[i];
+        const char *bare = table_serves(table, pmu) ? name_in_table(table, name) : NULL;
+        if (!bare || !table_ask(vendor, table, bare) ||
+            (hybrid && pmu && !table->family && table->attr.type != pmu->type))
             continue;
-        *ret = event.attr;
+        *ret = table->attr;
         ret->type = pmu ? pmu->type : PERF_TYPE_RAW;
         return true;
     }

@@ -294,8 +294,9 @@ TEST(work_is_bounded) {
         {"", "x", 256, "", -EINVAL, "longer than 255"},
         {"cpu/", "inv,", 64, "inv/", -EINVAL, "at most 64 terms"},
         {"{", "cs,", 2048, "cs}", -EINVAL, "at most 2048 events"},
-        {"", "*:*switch,", 128, "*:*switch", -E2BIG, "too many globs"},
+        {"", "*:*switch,", 256, "cs", -E2BIG, "bytes of globs"},
         {"", "*/config=1/,", 2000, "cs", -E2BIG, "counters over all PMUs"},
+        {"", "*/cas_count_read/,", 6000, "cs", -E2BIG, "looked for on every PMU"},
     };
     BENCH(bench, machine_new_two_socket());
     machine_remove(bench->machine, "/sys/bus/event_source/devices/tracepoint");
