@@ -73,6 +73,11 @@ executable(
     dependencies: [commands, libevent, dependency('libevent_extra', version: '>= 2.1'), libsystemd],
     install: true,
 )
+install_data(
+    'exporter/alerting.rules.yml',
+    'exporter/recording.rules.yml',
+    install_dir: get_option('datadir') / 'perfcount/prometheus',
+)
 
 ncurses = dependency('ncursesw', required: get_option('top'), include_type: 'system')
 if ncurses.found()

@@ -17,6 +17,9 @@ static int run(const struct program *program, int argc, char **argv, struct erro
         buffer_printf(&out, "\nExamples:\n%s", program->examples);
     } else if (arguments_have(&arguments, "version")) {
         buffer_printf(&out, "%s " PERFCOUNT_VERSION "\n", program->name);
+    } else if (arguments.n_operands > program->syntax.max_operands) {
+        return error_set(error, -EINVAL, "'%s' is one argument too many\nSee '%s --help'.",
+                         arguments.operands[program->syntax.max_operands], program->name);
     } else {
         return program->run(&arguments, error);
     }

@@ -1,7 +1,10 @@
 scdoc = find_program('scdoc', required: get_option('man'), native: true)
 pages = [
     'perfcount-events.7',
+    'perfcount-exporter.8',
+    'perfcount-metrics.7',
     'perfcount-stat.1',
+    'perfcount-top.1',
     'perfcount.1',
 ]
 

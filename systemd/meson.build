@@ -3,11 +3,13 @@ unit_paths = {'bindir': get_option('prefix') / get_option('bindir')}
 
 # Each is made from NAME.in.
 foreach unit : [
+    'perfcount-exporter.service',
     'perfcountd.service',
 ]
     configure_file(input: unit + '.in', output: unit, configuration: unit_paths, install_dir: unit_dir)
 endforeach
 install_data(
+    'perfcount-exporter.socket',
     'perfcountd.socket',
     install_dir: unit_dir,
 )

@@ -1,4 +1,4 @@
-/* A cgroup set as a table: a row for each cgroup that still exists, and a column for each event and metric. */
+/* A cgroup set as a table: a row for each cgroup that still exists, and a column for each metric and event. */
 #include <math.h>
 
 #include "client/top/panel.h"
@@ -6,7 +6,7 @@
 enum {
     NAME_WIDTH = 24,
     NUMBER_WIDTH = 8,
-    WIDEST_COLUMN = 18,
+    WIDEST_COLUMN = 24,
 };
 
 struct column {
@@ -56,8 +56,8 @@ static struct services collect(const struct scene *scene) {
     for (size_t i = scene->choices->cgroup_set % member_count(readings); i > 0; i--)
         services.set = member_next(services.set);
 
-    add_columns(&services, scene->screen, "events");
     add_columns(&services, scene->screen, "metrics");
+    add_columns(&services, scene->screen, "events");
     const json_object *parts = field(services.set.value, "parts");
     for (size_t i = 0; i < item_count(parts); i++)
         if (item_text(parts, i) && !items_contain(field(services.set.value, "ended"), item_text(parts, i)))
@@ -140,7 +140,7 @@ static void draw(const struct scene *scene, struct area area) {
     const struct span span = visible_columns(&services, screen->width - NAME_WIDTH - 2, choices->column);
     const int count = (int)services.n_rows, first = panel_scroll(scene, area, PANEL_SERVICES, count);
     const int name_width = MAX(MIN(screen->width - span.width - 2, 3 * NAME_WIDTH), 1);
-    screen_print(screen, area.top, 1, name_width, STYLE_HEADING, "%s%s (%d), per second",
+    screen_print(screen, area.top, 1, name_width, STYLE_HEADING, "%s%s (%d)",
                  choices->column > 0 ? ""
                  : choices->reverse  ? "^"
                                      : "*",

@@ -1,0 +1,46 @@
+# Alerts on the health of the counters, and two on what they count. They need recording.rules.yml.
+groups:
+  - name: perfcount-alerting
+    rules:
+      - alert: PerfcountDaemonDown
+        expr: perfcount_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: perfcountd on {{ $labels.instance }} does not answer; see systemctl status perfcountd.
+
+      # Sets that were never open to the exporter are no fault.
+      - alert: PerfcountSetDenied
+        expr: perfcount_set_denied == 1 and min_over_time(perfcount_set_denied[1d]) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Set {{ $labels.set }} on {{ $labels.instance }} no longer admits perfcount-exporter; see its Access=.
+
+      - alert: PerfcountEventFailed
+        expr: perfcount_event_state{state=~"failed|not_counted"} == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.event }} on {{ $labels.instance }} does not count; perfcount status says why."
+
+      - alert: PerfcountCountersStarved
+        expr: event:perfcount_running:ratio_rate5m < 0.1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.event }} on {{ $labels.instance }} has a counter less than a tenth of the time."
+
+      - alert: PerfcountBackendBound
+        expr: event:perfcount_topdown:ratio_rate5m{event=~".*be-bound/?"} > 0.7
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: The cores of {{ $labels.instance }} mostly wait for memory or execution units.
+
+      - alert: PerfcountMajorFaults
+        expr: event:perfcount_events:rate5m{event="major-faults"} > 500
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} keeps reading pages from disk, and may be short of memory."

@@ -1,0 +1,153 @@
+perfcount-exporter(8)
+
+# NAME
+
+perfcount-exporter - serve performance counters to Prometheus
+
+# SYNOPSIS
+
+*perfcount-exporter* [_OPTION_...]
+
+# DESCRIPTION
+
+*perfcount-exporter* answers HTTP requests for _/metrics_ with a reading of the
+sets of *perfcountd*(8), in Prometheus's text format.
+*perfcount read --prometheus* prints the same text. The exporter is off until it
+is enabled:
+
+```
+systemctl enable --now perfcount-exporter.socket
+curl http://127.0.0.1:9767/metrics
+```
+
+It is an ordinary client without privileges, and its unit runs it as the
+untrusted user _perfcount-exporter_. To give it a set that is not open to
+everyone, add to *perfcountd.conf*(5):
+
+```
+[Set energy]
+Access=perfcount-exporter
+```
+
+There is no authentication and no TLS: whoever reaches the port reads those sets.
+To listen beyond loopback, run *systemctl edit perfcount-exporter.socket*:
+
+```
+[Socket]
+ListenStream=
+ListenStream=9767
+IPAddressDeny=any
+IPAddressAllow=localhost 192.0.2.0/24
+```
+
+# OPTIONS
+
+*-l*, *--listen* _ADDRESS_:_PORT_
+	Listen at a numeric address, such as 127.0.0.1:9767 or [::1]:9767. May be
+	repeated. Without it, and without a socket from systemd, the address is
+	127.0.0.1:9767.
+
+*--socket* _PATH_
+	The daemon's socket, in place of *$PERFCOUNT_SOCKET* or the default.
+
+*--timeout* _TIME_
+	Report the daemon as down if it has not answered by then; 5s by default. An
+	HTTP connection is cut after four times as long.
+
+*--max-connections* _N_
+	Past this many HTTP connections the oldest is cut; 64 by default.
+
+*--max-scrapes* _N_
+	While this many scrapes wait for the daemon, others get status 503; 8 by
+	default.
+
+*--help*, *--version*
+	Print the options or the version.
+
+# REQUESTS
+
+A request is a GET or a HEAD with at most 8 KiB of headers and no body. Each
+connection serves one. Without a query the answer has the totals of every set
+that the exporter may read.
+
+*set*=_NAME_, *event*=_NAME_, *cgroup*=_GLOB_
+	Only these sets, events or cgroups. Each may be repeated.
+
+*by*=_PART_
+	In place of each total, a sample for each cpu, core, die, socket, node, pmu
+	or cgroup, under a label of that name. A cgroup that lies inside another
+	counted one also has *nested="true"*: leave those out of sums.
+
+*last*=_TIME_
+	Also give the metrics of *perfcount-metrics*(7), over this long. The state
+	and the missing time then describe that window.
+
+A mistake in the query gets status 400 and a line that explains it. If the
+daemon is down or silent, the status is 200 and *perfcount_up* is 0.
+
+```
+scrape_configs:
+  - job_name: perfcount
+    static_configs: [{targets: ["localhost:9767"]}]
+  - job_name: perfcount-services
+    params: {set: [services], by: [cgroup]}
+    static_configs: [{targets: ["localhost:9767"]}]
+```
+
+# SERIES
+
+An event's series have the labels *set* and *event*. An event without a value
+has no total, and never shows as 0. Totals survive a restart of the daemon; a
+new epoch starts them from 0, which *rate()* takes as a reset. In labels, control
+characters other than a line feed are spelled \\xNN.
+
+*perfcount_up*
+	1 if the daemon answered.
+
+*perfcount_set_denied*
+	For each set, 1 if its *Access=* shuts the exporter out.
+
+*perfcount_events_total*
+	The total of an event that counts occurrences. One with a unit that is not
+	listed below has a *unit* label.
+
+*perfcount_event_seconds_total*, *perfcount_event_joules_total*, *perfcount_event_bytes_total*
+	The total of an event that measures time (*cpu-clock*, *task-clock*), energy
+	or data, in that unit.
+
+*perfcount_event_level*, *perfcount_event_level_bytes*
+	An event that can fall, such as a temperature or a cache's occupancy.
+
+*perfcount_event_enabled_seconds_total*, *perfcount_event_running_seconds_total*
+	How long the event was meant to count, and how long it had a counter, summed
+	over CPUs. Where the second rises more slowly, the total is an estimate.
+
+*perfcount_event_running_ratio*
+	Their ratio since the epoch began.
+
+*perfcount_event_missing_seconds_total*
+	For a total that is too low, the length of its holes.
+
+*perfcount_event_state*
+	1, with a *state* label: counted, scaled, partial, not_counted, unsupported
+	or failed.
+
+*perfcount_metric_value*
+	With *last*: a metric in its own unit, with the labels *set*, *metric* and
+	*unit*.
+
+# FILES
+
+_/usr/share/perfcount/prometheus/recording.rules.yml_
+	Rates, instructions per cycle, miss ratios, watts and top-down shares.
+
+_/usr/share/perfcount/prometheus/alerting.rules.yml_
+	Alerts for a daemon that is down, a set that has closed, events that fail or
+	starve, cores that are backend bound, and major faults.
+
+Name both under *rule_files* in Prometheus's configuration.
+
+# SEE ALSO
+
+*perfcount*(1), *perfcountd.conf*(5), *perfcount-metrics*(7),
+*perfcount-security*(7)

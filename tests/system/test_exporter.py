@@ -1,0 +1,373 @@
+"""perfcount-exporter and `perfcount read --prometheus`."""
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.parse
+
+import pytest
+from harness import SOURCE, TIMEOUT, USER, as_user, need, need_root, need_tool, wait_until
+from scripted import HANG_UP, HOSTILE, SECOND, event, reading, refusal, sets
+
+RULES = [SOURCE / "client/exporter/recording.rules.yml", SOURCE / "client/exporter/alerting.rules.yml"]
+STATUS = {"sets": {"s": {"allowed": True}, "closed": {"allowed": False}}}
+# As systemd does it: the socket is descriptor 3, and LISTEN_PID names the program.
+ACTIVATE = 'exec 3<&0 </dev/null; LISTEN_PID=$$ LISTEN_FDS=1 exec "$@"'
+
+
+def get(port, target, method="GET", **options):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
+        connection.request(method, target, **options)
+        response = connection.getresponse()
+        return response.status, response.read().decode(), response.headers
+
+
+def samples(text):
+    return dict(line.rsplit(" ", 1) for line in text.split("\n") if line and not line.startswith("#"))
+
+
+def promtool(*arguments, text=None):
+    need_tool("promtool")
+    done = subprocess.run(["promtool", *arguments], input=text, text=True, capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_closed(connection):
+    with contextlib.suppress(ConnectionResetError):
+        return connection.recv(1) == b""
+    return True
+
+
+class Exporter:
+    def __init__(self, programs, daemon_socket, *arguments, uid=0, prefix=()):
+        command = [*prefix, programs / "perfcount-exporter", "--socket", daemon_socket, *arguments]
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            self.port = listener.getsockname()[1]
+            self.process = subprocess.Popen(
+                ["sh", "-c", ACTIVATE, "sh", *command], stdin=listener, stderr=subprocess.PIPE, text=True, **as_user(uid)
+            )
+        self.log = None
+        assert get(self.port, "/")[0] == 200
+
+    def scrape(self, query=""):
+        status, text, headers = get(self.port, f"/metrics{query}")
+        assert (status, headers["Content-Type"]) == (200, "text/plain; version=0.0.4; charset=utf-8"), text
+        return text
+
+    def connect(self, sent=b""):
+        connection = socket.create_connection(("127.0.0.1", self.port), TIMEOUT)
+        connection.sendall(sent)
+        return connection
+
+    def stop(self):
+        if self.log is None:
+            self.process.terminate()
+            self.log = self.process.communicate(timeout=TIMEOUT)[1]
+            assert self.process.returncode == 0 and "runtime error" not in self.log, self.log
+        return self.log
+
+
+@pytest.fixture
+def export(programs):
+    """export(daemon_socket, arguments...) runs an exporter by socket activation."""
+    exporters = []
+
+    def start_exporter(*arguments, **options):
+        exporters.append(Exporter(programs, *arguments, **options))
+        return exporters[-1]
+
+    yield start_exporter
+    for exporter in exporters:
+        exporter.stop()
+
+
+def test_values_come_in_base_units_and_absent_ones_not_at_all(scripted, export):
+    events = {
+        "faults": event(2**63 - 1),
+        "cpu-clock": event(2500 * 10**6),
+        "energy": event(3 * 2**31, scale=2**-32, unit="Joules"),
+        "reads": event(10, scale=2**-14, unit="MiB"),
+        "odd": event(4, scale=0.5, unit="flits"),
+        "heat": event(41, unit="C", gauge=True),
+        "occupancy": event(2, unit="KiB", gauge=True),
+        "shared": event(8, "scaled", running_ns=SECOND // 4),
+        "holed": event(5, "partial", missing_ns=SECOND // 2),
+        "cycles": event(None, "unsupported", enabled_ns=0, running_ns=0),
+    }
+    metrics = {"ipc": {"value": None}, "rate": {"value": 1.5, "unit": "%"}}
+    server = scripted(Status=STATUS, Read=sets(s=reading(events, metrics=metrics)))
+    text = export(server.socket).scrape()
+    found = samples(text)
+
+    expected = {
+        "perfcount_up": "1",
+        'perfcount_set_denied{set="s"}': "0",
+        'perfcount_set_denied{set="closed"}': "1",
+        'perfcount_events_total{set="s",event="faults"}': "9223372036854775807",
+        'perfcount_event_seconds_total{set="s",event="cpu-clock"}': "2.5",
+        'perfcount_event_joules_total{set="s",event="energy"}': "1.5",
+        'perfcount_event_bytes_total{set="s",event="reads"}': "640",
+        'perfcount_events_total{set="s",event="odd",unit="flits"}': "2",
+        'perfcount_event_level{set="s",event="heat",unit="C"}': "41",
+        'perfcount_event_level_bytes{set="s",event="occupancy"}': "2048",
+        'perfcount_event_running_ratio{set="s",event="shared"}': "0.25",
+        'perfcount_event_running_seconds_total{set="s",event="shared"}': "0.25",
+        'perfcount_event_missing_seconds_total{set="s",event="holed"}': "0.5",
+        'perfcount_metric_value{set="s",metric="rate",unit="%"}': "1.5",
+    }
+    assert {key: found.get(key) for key in expected} == expected
+    assert [key for key in found if "cycles" in key or "ipc" in key] == [
+        'perfcount_event_state{set="s",event="cycles",state="unsupported"}'
+    ]
+    assert server.client("read", "--prometheus").stdout == text
+    promtool("check", "metrics", text=text)
+
+
+def test_parts_replace_the_total_and_names_stay_text(scripted, export):
+    parts = {"by": "cgroup", "parts": [HOSTILE, "a", "a/b"], "nested": ["a/b"]}
+    readings = {HOSTILE: reading({HOSTILE: event(3, parts={"value": [1, None, 2]})}, **parts)}
+    server = scripted(Status={"sets": {HOSTILE: {"allowed": True}}}, Read=sets(**readings))
+    text = export(server.socket).scrape("?by=cgroup")
+
+    shown = r'"a\"b,c\\d\ne\\x1b[31m\\xc2\\x9b\\xff"'
+    assert {key: value for key, value in samples(text).items() if key.startswith("perfcount_events_total")} == {
+        f"perfcount_events_total{{set={shown},event={shown},cgroup={shown}}}": "1",
+        f'perfcount_events_total{{set={shown},event={shown},cgroup="a/b",nested="true"}}': "2",
+    }
+    promtool("check", "metrics", text=text)
+
+
+def test_the_query_reaches_the_daemon_without_the_denied_sets(scripted, export):
+    server = scripted(Status=STATUS, Read=sets(s=reading({})))
+    exporter = export(server.socket)
+    exporter.scrape("?set=s&set=closed&by=cpu&event=a%22b&event=c&cgroup=x%2F*&last=1m")
+    assert samples(exporter.scrape("?set=closed")) == {"perfcount_up": "1", 'perfcount_set_denied{set="closed"}': "1"}
+    assert server.asked("Read") == [
+        {"sets": ["s"], "by": "cpu", "events": ['a"b', "c"], "cgroups": ["x/*"], "last_ms": 60000}
+    ]
+
+
+def test_bad_requests_are_refused_with_the_cause(scripted, export):
+    exporter = export(scripted(Status=STATUS, Read=refusal("NoSuchSet", message="no set 'x\x1b'")).socket)
+    for target, status, message in [
+        ("/metrics?set=x", 400, "no set 'x\\x1b'"),
+        ("/metrics?sets=x", 400, "no parameter 'sets'"),
+        ("/metrics?last=soon", 400, "last is 'soon'"),
+        ("/metrics?set", 400, "NAME=VALUE"),
+        ("/other", 404, "/metrics"),
+    ]:
+        answer = get(exporter.port, target)
+        assert answer[0] == status and message in answer[1]
+    assert get(exporter.port, "/", "POST")[0] in (405, 501)
+    assert get(exporter.port, "/", body="x")[0] == 413
+    assert get(exporter.port, "/", headers={"X": "x" * 9000})[0] in (400, 413)
+    with exporter.connect(b"HEAD / HTTP/1.1\r\n\r\n") as connection:
+        assert connection.makefile("rb").read().endswith(b"\r\n\r\n")
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [{}, {"Status": STATUS}, {"Status": HANG_UP}, {"Status": b"junk"}, {"Status": {}}],
+    ids=["silent", "silent later", "hangs up", "not varlink", "another service"],
+)
+def test_a_daemon_that_does_not_serve_is_down(scripted, export, answers):
+    assert samples(export(scripted(**answers).socket, "--timeout", "300ms").scrape()) == {"perfcount_up": "0"}
+
+
+def test_an_outage_is_logged_once_and_ends(scripted, scratch, export):
+    exporter = export(scratch / "scripted0")
+    assert [samples(exporter.scrape())["perfcount_up"] for _ in range(2)] == ["0", "0"]
+    scripted(Status=STATUS, Read=sets())
+    assert samples(exporter.scrape())["perfcount_up"] == "1"
+    log = exporter.stop()
+    assert log.count("cannot reach the daemon") == 1 and "answers again" in log
+
+
+def test_a_full_backlog_at_the_daemon_does_not_block(scratch, export):
+    with socket.socket(socket.AF_UNIX) as stopped, socket.socket(socket.AF_UNIX) as waiting:
+        stopped.bind(str(scratch / "full"))
+        stopped.listen(0)
+        waiting.connect(str(scratch / "full"))
+        assert samples(export(scratch / "full", "--timeout", "1h").scrape()) == {"perfcount_up": "0"}
+
+
+def test_waiting_scrapes_are_bounded_and_hold_up_nothing(scripted, export):
+    server = scripted()
+    exporter = export(server.socket, "--timeout", "1h", "--max-scrapes", "2")
+    request = b"GET /metrics HTTP/1.1\r\n\r\n"
+    with exporter.connect(request):
+        with exporter.connect(request):
+            wait_until(lambda: len(server.asked("Status")) == 2, "two scrapes")
+        status, text, _ = get(exporter.port, "/metrics")
+        assert status == 503 and "--max-scrapes" in text
+        exporter.stop()
+
+
+def test_idle_connections_cannot_keep_a_scraper_out(scripted, export):
+    exporter = export(scripted(Status=STATUS, Read=sets()).socket, "--timeout", "1h", "--max-connections", "4")
+    with contextlib.ExitStack() as stack:
+        idle = [stack.enter_context(exporter.connect(b"GET /met")) for _ in range(50)]
+        assert samples(exporter.scrape())["perfcount_up"] == "1"
+        assert all(is_closed(connection) for connection in idle[:47])
+        idle[-1].sendall(b" HTTP/1.0\r\n\r\n")
+        assert b" 404 " in idle[-1].recv(100)
+
+
+def test_a_request_that_never_ends_is_cut(scripted, export):
+    with export(scripted().socket, "--timeout", "50ms").connect(b"GET /") as connection:
+        with pytest.raises(ConnectionError):
+            for _ in range(TIMEOUT * 20):
+                connection.sendall(b"x")
+                time.sleep(0.05)
+
+
+def test_it_recovers_from_running_out_of_descriptors(scripted, export):
+    need_tool("prlimit")
+    exporter = export(scripted(Status=STATUS, Read=sets()).socket, prefix=["prlimit", "--nofile=20"])
+    with contextlib.ExitStack() as stack:
+        for _ in range(30):
+            stack.enter_context(exporter.connect())
+        wait_until(lambda: len(os.listdir(f"/proc/{exporter.process.pid}/fd")) == 20, "no descriptor to be left")
+    wait_until(lambda: samples(exporter.scrape())["perfcount_up"] == "1", "a good scrape")
+
+
+def test_by_default_it_listens_on_loopback_only(programs, scratch):
+    need_root()
+    need(subprocess.run(["unshare", "-n", "true"], check=False).returncode == 0, "needs a network namespace")
+    need_tool("ip")
+    command = [programs / "perfcount-exporter", "--socket", scratch / "none"]
+    with subprocess.Popen(["unshare", "-n", "sh", "-c", 'ip link set lo up; exec "$@"', "sh", *command]) as process:
+
+        def listening():
+            if not os.readlink(f"/proc/{process.pid}/exe").endswith("perfcount-exporter"):
+                return []
+            with open(f"/proc/{process.pid}/net/tcp") as table:
+                return [line.split()[1] for line in table.readlines()[1:]]
+
+        try:
+            address = int.from_bytes(socket.inet_aton("127.0.0.1"), sys.byteorder)
+            assert wait_until(listening, "a listening socket") == [f"{address:08X}:{9767:04X}"]
+        finally:
+            process.terminate()
+
+
+def test_mistakes_on_the_command_line(programs, scratch):
+    def run(*arguments):
+        command = [programs / "perfcount-exporter", "--socket", scratch / "none", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+        return done.returncode, done.stdout + done.stderr
+
+    for address in ["9767", "localhost:9767", "127.0.0.1", "127.0.0.1:1x", "::1", ""]:
+        status, text = run("--listen", address)
+        assert status == 2 and "127.0.0.1:9767" in text, address
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        status, text = run("--listen", f"127.0.0.1:{taken.getsockname()[1]}")
+        assert status == 1 and "Address already in use" in text
+    assert run("--max-scrapes", "0")[0] == run("--timeout", "2h")[0] == run("extra")[0] == 2
+    assert "--max-connections" in run("--help")[1]
+    assert run("--version")[1].startswith("perfcount-exporter ")
+
+
+def test_the_rules_compute_and_fire(scratch):
+    def series(name, event_name, step):
+        return {"series": f'{name}{{instance="i",set="s",event="{event_name}"}}', "values": f"0+{step}x60"}
+
+    def expect(expression, value):
+        rows = [{"labels": "{}", "value": 1000 * value}]
+        return {"expr": f"round(1000 * sum({expression}))", "eval_time": "50m", "exp_samples": rows}
+
+    counts = {"cycles": 120, "instructions": 180, "branches": 240, "branch-misses": 60, "major-faults": 60000}
+    counts |= {"cache-references": 0, "cache-misses": 0, "topdown-retiring": 60, "topdown-be-bound": 180}
+    inputs = [series("perfcount_events_total", name, step) for name, step in counts.items()] + [
+        series("perfcount_event_enabled_seconds_total", "cycles", 960),
+        series("perfcount_event_running_seconds_total", "cycles", 60),
+        series("perfcount_event_joules_total", "energy", 1800),
+        {"series": 'perfcount_up{instance="i"}', "values": "1 0+0x59"},
+        {"series": 'perfcount_set_denied{set="was open"}', "values": "0 1+0x59"},
+        {"series": 'perfcount_set_denied{set="never open"}', "values": "1+0x60"},
+        {"series": 'perfcount_event_state{event="a",state="failed"}', "values": "1+0x60"},
+        {"series": 'perfcount_event_state{event="b",state="unsupported"}', "values": "1+0x60"},
+    ]
+    alerts = ["DaemonDown", "SetDenied", "EventFailed", "CountersStarved", "BackendBound", "MajorFaults"]
+    checks = [
+        expect("set:perfcount_instructions_per_cycle:ratio_rate5m", 1.5),
+        expect("set:perfcount_branch_misses:ratio_rate5m", 0.25),
+        expect("absent(set:perfcount_cache_misses:ratio_rate5m)", 1),
+        expect('event:perfcount_topdown:ratio_rate5m{event="topdown-be-bound"}', 0.75),
+        expect("event:perfcount_watts:rate5m", 30),
+        *(expect(f'ALERTS{{alertname="Perfcount{name}",alertstate="firing"}}', 1) for name in alerts),
+    ]
+    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
+    (scratch / "test.yml").write_text(json.dumps({"rule_files": list(map(str, RULES)), "tests": [test]}))
+    promtool("check", "rules", *RULES)
+    promtool("test", "rules", scratch / "test.yml")
+
+
+def test_the_real_daemon_admits_the_exporter_by_access(start, export):
+    daemon = start(f"[Set mine]\nEvents=page-faults\nAccess={USER}\n[Set secret]\nEvents=cs\n")
+    exporter = export(daemon.socket, uid=USER)
+    text = exporter.scrape()
+    found = samples(text)
+    assert (found['perfcount_set_denied{set="mine"}'], found['perfcount_set_denied{set="secret"}']) == ("0", "1")
+    assert 'perfcount_events_total{set="mine",event="page-faults"}' in found
+    assert [key for key in found if "secret" in key] == ['perfcount_set_denied{set="secret"}']
+    assert samples(daemon.client("read", "--prometheus", uid=USER).stdout).keys() == found.keys()
+    promtool("check", "metrics", text=text)
+
+    by_cpu = samples(exporter.scrape("?set=system&event=cpu-clock&by=cpu"))
+    assert sum(key.startswith("perfcount_event_seconds_total") for key in by_cpu) == os.cpu_count()
+    assert get(exporter.port, "/metrics?set=sistem")[0] == 400
+
+
+# Catches up after any delay, so that its rate is the same on a busy machine.
+STEADY_CALLS = """
+import os, time
+start, done = time.monotonic(), 0
+while time.monotonic() < start + 120:
+    for done in range(done + 1, int((time.monotonic() - start) * 20000) + 1):
+        os.getpriority(os.PRIO_PGRP, 0)
+    time.sleep(0.005)
+"""
+
+
+def test_prometheus_finds_the_rate_of_a_known_workload(start, export, scratch):
+    need_tool("prometheus")
+    mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"'
+    daemon = start(
+        "[Set calls]\nEvents=syscalls:sys_enter_getpriority\nAccess=everyone\nPublicInterval=10ms\n",
+        prefix=["unshare", "-m", "sh", "-c", mount, "sh"],
+    )
+    need(daemon.read("calls")["events"]["syscalls:sys_enter_getpriority"]["value"] is not None, "needs tracepoints")
+    exporter = export(daemon.socket, uid=USER)
+
+    job = {"job_name": "perfcount", "static_configs": [{"targets": [f"127.0.0.1:{exporter.port}"]}]}
+    config = {"global": {"scrape_interval": "500ms"}, "rule_files": list(map(str, RULES)), "scrape_configs": [job]}
+    (scratch / "prometheus.yml").write_text(json.dumps(config))
+    port = free_port()
+    command = ["prometheus", f"--config.file={scratch}/prometheus.yml", f"--storage.tsdb.path={scratch}/data"]
+
+    def query(expression):
+        time.sleep(0.2)
+        with contextlib.suppress(ConnectionError):
+            status, text, _ = get(port, "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
+            if status == 200:
+                return [float(row["value"][1]) for row in json.loads(text)["data"]["result"]]
+        return []
+
+    with contextlib.ExitStack() as stack:
+        for arguments in ([sys.executable, "-c", STEADY_CALLS], [*command, f"--web.listen-address=127.0.0.1:{port}"]):
+            stack.callback(stack.enter_context(subprocess.Popen(arguments, stderr=subprocess.DEVNULL)).kill)
+        series = 'perfcount_events_total{set="calls"}'
+        rate = wait_until(lambda: query(f"rate({series}[8s]) and {series} offset 8s"), "eight seconds of samples", 90)
+        assert rate == [pytest.approx(20000, rel=0.05)]
+        assert query("perfcount_up") == [1]
