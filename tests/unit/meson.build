@@ -24,5 +24,6 @@ unit_dependencies = [daemon, commands, cmocka, libm]
 unit_library = static_library('support', unit_support, dependencies: unit_dependencies)
 foreach name : unit_tests
     program = executable('test_' + name, 'test_' + name + '.c', link_with: unit_library, dependencies: unit_dependencies)
-    test(name, program, suite: 'unit', protocol: 'tap', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 120)
+    # Judged by its exit status: cmocka 1.1 writes a skipped test as "not ok", which TAP takes for a failure.
+    test(name, program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 120)
 endforeach
