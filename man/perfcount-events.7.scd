@@ -95,7 +95,8 @@ kind, unless the cores have it.
 
 The names in processor manuals, such as *l1d.replacement*, *L1D:REPLACEMENT* and
 *UNC_M_CAS_COUNT.RD*, come from libpfm4, which the daemon loads when it first
-needs it. They exist where that library is installed and knows the processor.
+needs it. They exist where that library is installed and knows the processor, and
+mean what its tables say: a few of perf's names are missing there or differ.
 Its own modifiers work with a value, as in *L1D:REPLACEMENT:c=2*. For AMD,
 libpfm4 has the manuals' titles (*RETIRED_OPS*), and perfcount adds the
 mnemonics that perf's core metrics for Zen 4 use (*ex_ret_ops*).

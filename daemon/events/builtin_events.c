@@ -12,7 +12,7 @@ static const struct recipe {
 } recipes[] = {
     {"energy", "power", "energy-*"},
     {"energy", "power_core", "energy-*"},
-    {"memory", "uncore_imc", "cas_count_@(read|write)"},
+    {"memory", "uncore_imc", "cas_count_@(read|write)?(_sch?)"},
     {"memory", "uncore_imc", "data_@(reads|writes)", true},
     {"memory", "uncore_imc_free_running", "data_@(read|write)", true},
     {"memory", "uncore_imc_free_running", "@(read|write)", true},

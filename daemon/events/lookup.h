@@ -25,6 +25,7 @@ struct match {
 /* Why -ENOENT was returned. */
 enum absence {
     ABSENT_HERE,
+    ABSENT_BROKEN, /* described wrongly, so that a sum without it would be too low */
     ABSENT_TRACEPOINT,
     ABSENT_GENERIC,  /* unsupported, even where that is otherwise an error */
     ABSENT_MISTYPED, /* an error, even where that is otherwise unsupported */

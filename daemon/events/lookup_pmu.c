@@ -59,6 +59,8 @@ static int encode_alias(struct lookup *lookup, struct pmu *pmu, const char *name
     if (!ret->alias)
         return 0;
     const int r = terms_encode_alias(pmu, ret->alias, &lookup->event->terms, at, &ret->attr, lookup->fault);
+    if (r == -ENOENT)
+        lookup->absence = ABSENT_BROKEN;
     return r < 0 ? r : 1;
 }
 
@@ -161,7 +163,7 @@ int lookup_pmu(struct lookup *lookup) {
     int first_r = 0;
     PMU_FOREACH(pmu, pmus) {
         const int r = pmu_matches(pmu, event->word) ? add_written_terms(lookup, pmu) : 0;
-        if (r == -EINVAL)
+        if (r == -EINVAL || lookup->absence == ABSENT_BROKEN)
             return r;
         if (r < 0 && first_r == 0)
             first_r = fault_set(&first, r, lookup->fault->at, "%s", lookup->fault->cause.message);

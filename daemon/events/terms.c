@@ -21,7 +21,8 @@ static bool among(const char *const *names, size_t count, const char *name) {
 }
 
 int raw_code_parse(const char *word, uint64_t *ret) {
-    if (word[0] != 'r')
+    /* `read` is hexadecimal too, but is an alias of several PMUs. */
+    if (word[0] != 'r' || streq(word, "read"))
         return -EINVAL;
     AUTO_FREE char *number = xasprintf("%s%s", text_after(word, "r0x") ? "" : "0x", word + 1);
     return parse_uint(number, ret);

@@ -49,6 +49,16 @@ TEST(unlike_things_are_not_added) {
     bench_refuses(bench, "imc/cas_count_read/", -EINVAL, 0, "different units");
 }
 
+TEST(a_sum_is_whole_or_absent) {
+    BENCH(bench, machine_new_two_socket());
+    machine_write(bench->machine, "oops", PMU_DIRECTORY "/uncore_imc_1/events/cas_count_read");
+    machine_add_pmu(bench->machine, "uncore_imc_free_running_0", 30, "cpumask=0 events/read=config=1");
+
+    bench_refuses(bench, "imc/cas_count_read/", -ENOENT, 4, "sysfs describes uncore_imc_1/cas_count_read/ wrongly");
+    assert_string_equal(bench_codes(bench, "imc/cas_count_write/"), "{20:c04}{21:c04}");
+    assert_string_equal(bench_codes(bench, "*imc*/read/,read,r0ead"), "{30:1}{30:1}{4:ead}");
+}
+
 TEST(gauges_and_package_events_are_marked) {
     BENCH(bench, machine_new_two_socket());
     machine_add_pmu(bench->machine, "cqm", 30, "events/used=config=1 events/used.per-pkg=1");
@@ -258,6 +268,7 @@ int main(void) {
         cmocka_unit_test(terms_change_an_alias),
         cmocka_unit_test(boxes_of_one_kind_are_one_event),
         cmocka_unit_test(unlike_things_are_not_added),
+        cmocka_unit_test(a_sum_is_whole_or_absent),
         cmocka_unit_test(gauges_and_package_events_are_marked),
         cmocka_unit_test(a_group_is_split_only_where_the_kernel_needs_it),
         cmocka_unit_test(hybrid_events_count_on_every_kind_of_core),
