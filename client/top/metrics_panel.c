@@ -68,7 +68,7 @@ static void metrics_draw(const struct scene *scene, struct area area) {
 
     screen_print(scene->screen, area.top, 1, scene->screen->width, STYLE_HEADING, "METRICS");
     const int first = cells * panel_scroll(scene, area, PANEL_METRICS, ((int)list.count + cells - 1) / cells);
-    for (int i = 0; first + i < (int)list.count && i < cells * (area.height - 1); i++)
+    for (int i = 0; list.items && first + i < (int)list.count && i < cells * (area.height - 1); i++)
         draw_metric(scene, &list.items[first + i], area.top + 1 + i / cells, i % cells * width, width);
     free(list.items);
 }

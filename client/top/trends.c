@@ -12,7 +12,7 @@ struct sample {
 
 struct trend {
     char *set, *event;
-    struct sample *samples; /* a ring */
+    struct sample samples[TREND_SAMPLES]; /* a ring */
     size_t n_added;
 };
 
@@ -20,7 +20,6 @@ void trends_done(struct trends *trends) {
     for (size_t i = 0; i < trends->count; i++) {
         free(trends->items[i].set);
         free(trends->items[i].event);
-        free(trends->items[i].samples);
     }
     free(trends->items);
     *trends = (struct trends){0};
@@ -37,7 +36,8 @@ static struct trend *find_or_add(struct trends *trends, const char *set, const c
     struct trend *trend = find(trends, set, event);
     if (!trend) {
         trend = APPEND(trends->items, trends->count);
-        *trend = (struct trend){xstrdup(set), xstrdup(event), xcalloc(TREND_SAMPLES, sizeof(struct sample))};
+        trend->set = xstrdup(set);
+        trend->event = xstrdup(event);
     }
     return trend;
 }

@@ -102,10 +102,10 @@ static char *describe_unsettled(const struct metric_table *table, const uint8_t 
 /* Level 1 uses no metric, level 2 only those of level 1, and so on. What is left is in a cycle or too deep. */
 static void refuse_cycles(struct metric_table *table, struct strings *problems) {
     AUTO_FREE uint8_t *levels = xcalloc(table->count, sizeof(*levels));
-    for (uint8_t level = 1; level <= METRIC_MAX_NESTING; level++)
+    for (unsigned level = 1; level <= METRIC_MAX_NESTING; level++)
         for (size_t i = 0; i < table->count; i++)
             if (levels[i] == 0 && !find_unsettled(table, levels, &table->items[i], level))
-                levels[i] = level;
+                levels[i] = (uint8_t)level;
 
     /* All are described before any is refused, since a refusal cuts the cycle. */
     AUTO_FREE char **faults = xcalloc(table->count, sizeof(*faults));

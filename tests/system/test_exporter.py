@@ -53,9 +53,8 @@ class Exporter:
         command = [*prefix, programs / "perfcount-exporter", "--socket", daemon_socket, *arguments]
         with socket.create_server(("127.0.0.1", 0)) as listener:
             self.port = listener.getsockname()[1]
-            self.process = subprocess.Popen(
-                ["sh", "-c", ACTIVATE, "sh", *command], stdin=listener, stderr=subprocess.PIPE, text=True, **as_user(uid)
-            )
+            options = {"stdin": listener, "stderr": subprocess.PIPE, "text": True, **as_user(uid)}
+            self.process = subprocess.Popen(["sh", "-c", ACTIVATE, "sh", *command], **options)
         self.log = None
         assert get(self.port, "/")[0] == 200
 

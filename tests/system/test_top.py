@@ -33,7 +33,8 @@ def machine(cpus=256, name="system"):
         "page-faults": split([cpu for cpu in online], state="scaled"),
         "cycles": event(None, "unsupported", reason="no PMU here"),
     }
-    metrics = {"ipc": {"value": 1.25, "unit": "insn per cycle"}, "late": {"value": 9, "unit": "%", "over_threshold": True}}
+    metrics = {"ipc": {"value": 1.25, "unit": "insn per cycle"}}
+    metrics["late"] = {"value": 9, "unit": "%", "over_threshold": True}
     shares = {f"topdown_{key}": {"value": value} for key, value in SHARES.items()}
     by_cpu = {
         name: window(events, "cpu", parts, metrics=metrics),
@@ -132,7 +133,8 @@ def test_a_machine_of_256_cpus_fits_80_by_24(scripted, top):
     assert re.search(r"retiring 50.0%.*backend 25.0%\n +light 42 heavy 8 .*memory 20 core 5", screen)
 
     assert "CPUS  context-switches, most on CPU 200: 8.00k /s" in screen
-    assert heat_map(screen) == {0: "▁" * 64, 64: "▁" * 6 + " " + "▁" * 57, 128: "▁" * 64, 192: "▁" * 8 + "█" + "▁" * 55}
+    cells = "▁" * OFFLINE_CPU + " " + "▁" * (HOT_CPU - OFFLINE_CPU - 1) + "█" + "▁" * (255 - HOT_CPU)
+    assert heat_map(screen) == {first: cells[first : first + 64] for first in range(0, 256, 64)}
     terminal.see("CPUS  page-faults, most on CPU 255", "Down")
     assert "\x1b[31m" in terminal.text("-e")
     terminal.quit()
