@@ -222,6 +222,26 @@ def test_idle_connections_cannot_keep_a_scraper_out(scripted, export):
         assert b" 404 " in idle[-1].recv(100)
 
 
+@pytest.mark.parametrize("answered", [False, True])
+def test_bytes_after_a_request_are_not_hoarded(scripted, export, answered):
+    too_much_to_send = sets(s=reading({f"{i:020000}": event(1) for i in range(100)}))
+    server = scripted(Status=STATUS, Read=too_much_to_send if answered else [])
+    exporter = export(server.socket, "--timeout", "1h", "--max-connections", "1")
+
+    def cpu_ticks():
+        with open(f"/proc/{exporter.process.pid}/stat") as stat:
+            return sum(map(int, stat.read().split()[13:15]))
+
+    with exporter.connect(b"GET /metrics HTTP/1.1\r\n\r\n") as connection:
+        wait_until(lambda: connection.recv(1) if answered else server.asked("Read"), "the scrape")
+        connection.settimeout(1)
+        before = cpu_ticks()
+        with pytest.raises(TimeoutError):
+            connection.sendall(bytes(256 << 20))
+        assert cpu_ticks() - before < os.sysconf("SC_CLK_TCK") / 4, "it spins"
+        assert get(exporter.port, "/")[0] == 200
+
+
 def test_a_request_that_never_ends_is_cut(scripted, export):
     with export(scripted().socket, "--timeout", "50ms").connect(b"GET /") as connection:
         with pytest.raises(ConnectionError):
