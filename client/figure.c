@@ -70,6 +70,12 @@ void figures_done(struct figures *figures) {
     *figures = (struct figures){0};
 }
 
+void figure_drop_scale(struct figure *figure) {
+    if (figure->scale != 1)
+        figure->unit = "";
+    figure->scale = 1;
+}
+
 double figure_value(const struct figure *figure) {
     return number_of(figure->value) * figure->scale;
 }
@@ -83,17 +89,17 @@ double figure_rate(const struct figure *figure) {
 }
 
 /* Whole counts are written from the integer, as a double holds only 53 bits of them. */
-static bool is_whole(const struct figure *figure, const json_object *number, double scale) {
-    return figure->kind != FIGURE_METRIC && scale == 1 && json_object_is_type(number, json_type_int);
+static bool is_whole(const struct figure *figure, const json_object *number) {
+    return figure->kind != FIGURE_METRIC && figure->scale == 1 && json_object_is_type(number, json_type_int);
 }
 
-struct number_text figure_plain(const struct figure *figure, const json_object *number, bool scaled) {
-    const double scale = scaled ? figure->scale : 1;
+struct number_text figure_plain(const struct figure *figure, const json_object *number) {
     struct number_text result = {""};
-    if (is_whole(figure, number, scale))
+    if (is_whole(figure, number))
         snprintf(result.text, sizeof(result.text), "%" PRId64, json_object_get_int64(number));
     else if (number)
-        result = format_digits(number_of(number) * scale, figure->kind == FIGURE_METRIC ? RATIO_DIGITS : EXACT_DIGITS);
+        result = format_digits(number_of(number) * figure->scale,
+                               figure->kind == FIGURE_METRIC ? RATIO_DIGITS : EXACT_DIGITS);
     return result;
 }
 
@@ -107,7 +113,7 @@ static struct number_text mark(const struct figure *figure, struct number_text n
 }
 
 struct number_text figure_show(const struct figure *figure, const json_object *number) {
-    if (is_whole(figure, number, figure->scale))
+    if (is_whole(figure, number))
         return mark(figure, format_count(json_object_get_int64(number)));
     return mark(figure, format_rounded(number_of(number) * figure->scale));
 }

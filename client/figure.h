@@ -40,12 +40,15 @@ struct figures {
 struct figures figures_of(const json_object *reading, size_t part);
 void figures_done(struct figures *figures);
 
+/* Puts it in the counter's own unit. */
+void figure_drop_scale(struct figure *figure);
+
 /* In the figure's unit, and NAN where absent. The rate of a gauge or a metric is its value. */
 double figure_value(const struct figure *figure);
 double figure_rate(const struct figure *figure);
 
-/* NUMBER, which is one of the figure's own, for programs: in its unit if SCALED, and "" if absent. */
-struct number_text figure_plain(const struct figure *figure, const json_object *number, bool scaled);
+/* NUMBER, which is one of the figure's own, for programs: in its unit, and "" if absent. */
+struct number_text figure_plain(const struct figure *figure, const json_object *number);
 
 /* For people, after ~ if it is an estimate and > if it is too low. */
 struct number_text figure_show(const struct figure *figure, const json_object *number);

@@ -80,7 +80,7 @@ static int describe(struct lookup *lookup, const struct figure *figure, bool win
     const json_object *number = count && windowed ? figure->delta : figure->value;
     if (!number || (rate && isnan(figure_rate(figure))))
         return explain_absence(figure, error);
-    lookup->number = rate ? format_digits(figure_rate(figure), RATIO_DIGITS) : figure_plain(figure, number, true);
+    lookup->number = rate ? format_digits(figure_rate(figure), RATIO_DIGITS) : figure_plain(figure, number);
     lookup->total = count && !windowed;
     lookup->unit = xasprintf("%s%s", figure->unit, rate && count ? "/s" : "");
     return 0;
@@ -104,14 +104,12 @@ int lookup_init(struct lookup *lookup, struct invocation *invocation) {
     AUTO_JSON json_object *reply = NULL;
     struct figure figure;
     int r = fetch(&query, invocation, &reply);
-    if (r == 0)
+    if (r >= 0)
         r = choose(reading_in(reply), name, &figure, error);
     if (r < 0)
         return r;
-    if (query.raw && figure.scale != 1) {
-        figure.scale = 1;
-        figure.unit = "";
-    }
+    if (query.raw)
+        figure_drop_scale(&figure);
 
     r = describe(lookup, &figure, query.last_ns > 0, rate, error);
     if (r < 0)

@@ -75,10 +75,8 @@ void sheet_add_csv_heading(struct buffer *out, const struct query *query) {
 
 static void add_csv_row(struct buffer *out, struct member set, size_t part, struct figure figure, bool raw) {
     static const char *const kinds[] = {[FIGURE_COUNT] = "count", [FIGURE_GAUGE] = "gauge", [FIGURE_METRIC] = "metric"};
-    if (raw && figure.scale != 1) {
-        figure.scale = 1;
-        figure.unit = "";
-    }
+    if (raw)
+        figure_drop_scale(&figure);
 
     const int64_t ms = field_int(set.value, "realtime_ms");
     buffer_printf(out, "%" PRId64 ".%03d", ms / 1000, (int)(ms % 1000));
@@ -88,17 +86,15 @@ static void add_csv_row(struct buffer *out, struct member set, size_t part, stru
         buffer_add_char(out, ',');
         output_add_csv(out, texts[i], ",");
     }
-    buffer_printf(out, ",%s,", figure_plain(&figure, figure.value, true).text);
+    buffer_printf(out, ",%s,", figure_plain(&figure, figure.value).text);
     output_add_csv(out, figure.unit, ",");
 
     const double rate = figure.kind == FIGURE_COUNT ? figure_rate(&figure) : (double)NAN;
     buffer_printf(out, ",%s,%s,%s", figure.window_ns ? format_plain((double)figure.window_ns / NS_PER_S).text : "",
-                  figure_plain(&figure, figure.delta, true).text,
-                  isnan(rate) ? "" : format_digits(rate, RATIO_DIGITS).text);
+                  figure_plain(&figure, figure.delta).text, isnan(rate) ? "" : format_digits(rate, RATIO_DIGITS).text);
     if (raw)
-        buffer_printf(out, ",%s,%s,%s", figure_plain(&figure, figure.raw, false).text,
-                      figure_plain(&figure, figure.enabled_ns, false).text,
-                      figure_plain(&figure, figure.running_ns, false).text);
+        buffer_printf(out, ",%s,%s,%s", figure_plain(&figure, figure.raw).text,
+                      figure_plain(&figure, figure.enabled_ns).text, figure_plain(&figure, figure.running_ns).text);
     buffer_add_char(out, '\n');
 }
 

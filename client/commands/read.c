@@ -93,7 +93,7 @@ static void add_raw_rows(struct table *table, const json_object *reading, size_t
     MEMBER_FOREACH(event, field(reading, "events")) {
         struct figure figure = figure_of_event(reading, event, part);
         const char *state = figure.state;
-        figure.scale = 1;
+        figure_drop_scale(&figure);
         figure.state = "counted";
 
         table_add_row(table);
