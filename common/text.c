@@ -81,6 +81,13 @@ void strings_add(struct strings *list, const char *text) {
     *APPEND(list->items, list->count) = xstrdup(text);
 }
 
+void strings_addf(struct strings *list, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    *APPEND(list->items, list->count) = xvasprintf(format, arguments);
+    va_end(arguments);
+}
+
 void strings_add_words(struct strings *list, const char *text, const char *separators) {
     while (*(text += strspn(text, separators))) {
         const size_t length = strcspn(text, separators);

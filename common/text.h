@@ -30,6 +30,7 @@ struct strings {
 
 void strings_done(struct strings *list);
 void strings_add(struct strings *list, const char *text);
+PRINTF_LIKE(2, 3) void strings_addf(struct strings *list, const char *format, ...);
 /* Adds each word of TEXT between any of SEPARATORS. */
 void strings_add_words(struct strings *list, const char *text, const char *separators);
 void strings_add_all(struct strings *list, const struct strings *more);

@@ -3,6 +3,9 @@ daemon_sources = []
 daemon_dependencies = [common, json_c, libevent, libsystemd, threads]
 subdir('host')
 subdir('events')
+subdir('opener')
+subdir('policy')
+subdir('counters')
 
 daemon_include = include_directories('.')
 daemon = declare_dependency(

@@ -11,6 +11,11 @@ void cpuset_add(struct cpuset *set, int cpu) {
     set->words[cpu / 64] |= UINT64_C(1) << (cpu % 64);
 }
 
+void cpuset_remove(struct cpuset *set, int cpu) {
+    assert(cpu >= 0 && cpu < CPUSET_MAX);
+    set->words[cpu / 64] &= ~(UINT64_C(1) << (cpu % 64));
+}
+
 bool cpuset_has(const struct cpuset *set, int cpu) {
     return cpu >= 0 && cpu < CPUSET_MAX && (set->words[cpu / 64] >> (cpu % 64) & 1);
 }

@@ -16,6 +16,7 @@ struct cpuset {
 
 /* CPU must lie in [0, CPUSET_MAX). */
 void cpuset_add(struct cpuset *set, int cpu);
+void cpuset_remove(struct cpuset *set, int cpu);
 bool cpuset_has(const struct cpuset *set, int cpu);
 size_t cpuset_count(const struct cpuset *set);
 /* The lowest member that is FROM or more, or -1. */

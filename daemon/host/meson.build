@@ -8,3 +8,4 @@ daemon_sources += files(
     'sysfs.c',
     'topology.c',
 )
+daemon_sources += files('alarm.c', 'cgroup.c', 'log.c', 'manager.c', 'task.c', 'workers.c')

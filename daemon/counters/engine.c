@@ -1,0 +1,148 @@
+#include "counters/engine.h"
+
+#include "host/sysfs.h"
+
+/* Updating a reader only hands it to a worker, so the list does not change under the walk. */
+static void update_readers(struct engine *engine, enum notice notice) {
+    struct reader *reader;
+    LIST_FOREACH(reader, &engine->readers, link) {
+        if (reader->closing)
+            continue;
+        const enum meter_kind kind = reader->meter->kind;
+        if (kind == METER_CGROUPS || (kind == METER_CPUS && notice == NOTICE_CPUS))
+            reader_update(reader, NULL);
+    }
+}
+
+static bool cpus_changed(struct engine *engine) {
+    struct cpuset online;
+    if (sysfs_read_cpus(engine->kernel->root, &online, "/sys/devices/system/cpu/online") < 0 ||
+        memcmp(&online, &engine->online, sizeof(online)) == 0)
+        return false;
+    engine->online = online;
+    return true;
+}
+
+static void on_notice(struct notices *notices, enum notice notice) {
+    struct engine *engine = CONTAINER_OF(notices, struct engine, notices);
+    if (notice == NOTICE_CPUS)
+        cpus_changed(engine);
+    update_readers(engine, notice);
+}
+
+void engine_check_cpus(struct engine *engine, uint64_t tick_ns) {
+    if (tick_ns <= engine->cpus_checked_ns)
+        return;
+    engine->cpus_checked_ns = tick_ns;
+    if (cpus_changed(engine))
+        update_readers(engine, NOTICE_CPUS);
+}
+
+int engine_inotify(struct engine *engine) {
+    return notices_inotify(&engine->notices);
+}
+
+void engine_start(struct engine *engine, struct setup *setup, struct recovery *recovery) {
+    TAILQ_INIT(&engine->lease_waiters);
+    notices_init(&engine->notices, engine->loop, engine->kernel, on_notice);
+    cpus_changed(engine);
+    engine->setup = setup_ref(setup);
+    for (size_t i = 0; i < setup->n_sets; i++)
+        if (!setup->sets[i].inactive)
+            *APPEND(engine->sets, engine->n_sets) = set_new(engine, setup, &setup->sets[i], recovery);
+}
+
+void engine_stop(struct engine *engine) {
+    if (!engine->setup)
+        return;
+    while (engine->n_sets > 0)
+        set_close(engine->sets[--engine->n_sets], false);
+    workers_drain(engine->workers);
+    notices_done(&engine->notices);
+    free(TAKE(engine->sets));
+    setup_unref(TAKE(engine->setup));
+}
+
+struct set *engine_find_set(const struct engine *engine, const char *name) {
+    for (size_t i = 0; i < engine->n_sets; i++)
+        if (streq(set_name(engine->sets[i]), name))
+            return engine->sets[i];
+    return NULL;
+}
+
+void changes_done(struct changes *changes) {
+    strings_done(&changes->kept);
+    strings_done(&changes->opened);
+    strings_done(&changes->closed);
+}
+
+static size_t find_same_spec(const struct setup *setup, const struct set *set) {
+    for (size_t i = 0; i < setup->n_sets; i++) {
+        const struct set_spec *spec = &setup->sets[i];
+        if (!spec->inactive && spec->fingerprint == set->spec->fingerprint && streq(spec->config->name, set_name(set)))
+            return i;
+    }
+    return SIZE_MAX;
+}
+
+void engine_reload(struct engine *engine, struct setup *setup, struct changes *changes) {
+    AUTO_FREE struct set **old = TAKE(engine->sets);
+    AUTO_FREE struct set **kept = xcalloc(setup->n_sets, sizeof(*kept));
+    const size_t n_old = engine->n_sets;
+    engine->n_sets = 0;
+    engine->generation++;
+    setup_unref(engine->setup);
+    engine->setup = setup_ref(setup);
+    quota_set_limits(engine->quota, setup->config->limits);
+
+    /* Closing comes first in the sets' lane, so that new sets find the descriptors and counters free. */
+    for (size_t i = 0; i < n_old; i++) {
+        const size_t same = find_same_spec(setup, old[i]);
+        strings_add(same == SIZE_MAX ? &changes->closed : &changes->kept, set_name(old[i]));
+        if (same == SIZE_MAX)
+            set_close(old[i], true);
+        else
+            kept[same] = old[i];
+    }
+    for (size_t i = 0; i < setup->n_sets; i++) {
+        const struct set_spec *spec = &setup->sets[i];
+        if (spec->inactive)
+            continue;
+        if (kept[i])
+            set_amend(kept[i], setup, spec);
+        else
+            strings_add(&changes->opened, spec->config->name);
+        *APPEND(engine->sets, engine->n_sets) = kept[i] ? kept[i] : set_new(engine, setup, spec, NULL);
+    }
+}
+
+static void order_lease(struct engine *engine) {
+    struct reader *reader;
+    LIST_FOREACH(reader, &engine->readers, link)
+        if (!reader->closing && reader->orders.lent != (engine->leases > 0)) {
+            reader->orders.lent = engine->leases > 0;
+            reader_update(reader, NULL);
+        }
+}
+
+void engine_lend(struct engine *engine, struct waiter *waiter) {
+    engine->leases++;
+    waiters_add(&engine->lease_waiters, waiter);
+    order_lease(engine);
+    engine_check_lease(engine);
+}
+
+void engine_return(struct engine *engine) {
+    engine->leases--;
+    order_lease(engine);
+}
+
+void engine_check_lease(struct engine *engine) {
+    if (TAILQ_EMPTY(&engine->lease_waiters))
+        return;
+    const struct reader *reader;
+    LIST_FOREACH(reader, &engine->readers, link)
+        if (!reader_is_lent(reader))
+            return;
+    waiters_tell(&engine->lease_waiters, NULL);
+}

@@ -1,0 +1,10 @@
+/* A meter's cgroups, followed as they start, stop and start again. */
+#pragma once
+
+#include "counters/layout.h"
+
+/* How long an ended cgroup's final totals stay readable. */
+#define ENDED_KEPT_NS (600 * NS_PER_S)
+
+/* Call it with the cells just read, before the root's witnesses are reopened. Returns whether it opened anything. */
+bool follow_cgroups(struct layout *layout, struct meter *meter);

@@ -1,0 +1,18 @@
+/* A cell's counters in the kernel: opening, reading, stopping and closing them. Each call may block. */
+#pragma once
+
+#include "counters/meter.h"
+
+/* Opens and starts what it can of the closed cell at OFFSET, and gives each count that fails its cause. A weak group
+ * that does not open whole is split into new cells, which are left off. -ESRCH if the thread is gone. */
+int group_open(struct meter *meter, struct scope *scope, size_t offset, const struct target *target);
+/* Leaves the cell off. Whatever it counted since its last read is lost. */
+void group_close(struct meter *meter, struct cell *cell);
+/* Whether a count that failed beside others that opened would open now. */
+bool group_could_grow(struct meter *meter, const struct cell *cell, const struct target *target);
+
+/* Reads each cell of SCOPE and books what it finds. Returns false if one has died. */
+bool group_read_scope(struct meter *meter, struct scope *scope, uint64_t now);
+
+/* Stops or restarts the cell, which has just been read, as the meter's orders say. Returns whether it had to. */
+bool group_obey(struct meter *meter, struct cell *cell);

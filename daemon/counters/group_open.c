@@ -1,0 +1,228 @@
+#include "counters/group.h"
+
+/* A thread that forks while its group is being built spoils the group. That is rare, so a few tries are enough. */
+enum { TRIES_ON_A_THREAD = 8 };
+
+static bool is_lent(const struct meter *meter, const struct cell *cell) {
+    for (size_t i = 0; meter->orders.lent && i < cell->n_counts; i++)
+        if (cell->counts[i].fd >= 0 && member_is_core(cell_member(cell, meter->plan, i)))
+            return true;
+    return false;
+}
+
+static bool must_stop(const struct meter *meter, const struct cell *cell) {
+    return cell->group != WITNESS && (meter->orders.paused || is_lent(meter, cell));
+}
+
+static void close_counter(struct meter *meter, int fd) {
+    meter->kernel->close(meter->kernel, fd);
+    account_refund(meter->account, RESOURCE_DESCRIPTORS, 1);
+}
+
+void group_close(struct meter *meter, struct cell *cell) {
+    /* The leader last: without it, each sibling would be scheduled alone. */
+    for (size_t i = cell->n_counts; i-- > 0;)
+        if (cell->counts[i].fd >= 0)
+            close_counter(meter, take_fd(&cell->counts[i].fd));
+    cell->state = CELL_OFF;
+    cell->trouble = CAUSE_NONE;
+}
+
+/* Opens ATTR, giving up what changes no count if the PMU insists, and leaves in it what opened. */
+static int open_eased(struct meter *meter, struct attr *attr, const struct target *target, int leader) {
+    int fd = account_charge(meter->account, RESOURCE_DESCRIPTORS, 1, NULL);
+    if (fd < 0)
+        return -EMFILE;
+
+    const struct attr asked = *attr;
+    if (attr->flags & ATTR_PRECISE_MAX)
+        attr->precise_ip = meter->features->max_precise_ip;
+    for (;;) {
+        fd = meter->kernel->open(meter->kernel, attr, target, leader);
+        if ((fd == -EINVAL || fd == -EOPNOTSUPP) && attr->precise_ip > 0)
+            attr->precise_ip--;
+        else if (fd == -EOPNOTSUPP && !(attr->flags & (ATTR_EXCLUDE_GUEST | ATTR_EXCLUDE_HOST)))
+            attr->flags |= ATTR_EXCLUDE_GUEST;
+        else
+            break;
+    }
+
+    if (fd < 0)
+        account_refund(meter->account, RESOURCE_DESCRIPTORS, 1);
+    else
+        meter->summary.eased |= (attr->precise_ip < asked.precise_ip ? EASED_PRECISION : 0) |
+                                (attr->flags != asked.flags ? EASED_GUEST : 0);
+    return fd;
+}
+
+static struct attr attr_for(const struct meter *meter, const struct cell *cell, size_t index, bool leads) {
+    const uint32_t leader_only = ATTR_PINNED | ATTR_EXCLUSIVE;
+    const struct attr *head = &cell_member(cell, meter->plan, 0)->attr;
+    struct attr attr = cell_member(cell, meter->plan, index)->attr;
+
+    /* The kernel inherits groups whole or not at all. Only the leader is disabled: on Linux 6.12 and later, a sibling of
+     * another software PMU that is enabled after its leader reads 0 for ever. */
+    attr.flags &= ~(leader_only | ATTR_INHERIT);
+    if (meter->kind == METER_TASKS && !(head->flags & ATTR_NO_INHERIT))
+        attr.flags |= (head->flags | meter->attr_flags) & ATTR_INHERIT;
+    if (leads)
+        attr.flags |= (head->flags & leader_only) | ATTR_DISABLED;
+
+    bool core = false;
+    for (size_t i = 0; i < cell->n_counts; i++)
+        core |= member_is_core(cell_member(cell, meter->plan, i));
+    if (leads && !meter->orders.paused && !(meter->orders.lent && core && meter->features->hardware_pmu))
+        attr.flags |= meter->attr_flags & ATTR_ENABLE_ON_EXEC;
+    return attr;
+}
+
+static bool opens_alone(struct meter *meter, const struct cell *cell, size_t index, const struct target *target) {
+    struct attr attr = attr_for(meter, cell, index, true);
+    const int fd = open_eased(meter, &attr, target, -1);
+    if (fd >= 0)
+        close_counter(meter, fd);
+    return fd >= 0;
+}
+
+static enum cause open_member(struct meter *meter, struct cell *cell, size_t index, const struct target *target,
+                              bool *ret_on_exec) {
+    const struct plan_member *member = cell_member(cell, meter->plan, index);
+    if (member->class == EVENT_UNCORE && meter->kind != METER_CPUS)
+        return CAUSE_NOT_PER_TASK;
+
+    const int leader = cell_leader(cell);
+    struct attr attr = attr_for(meter, cell, index, leader < 0);
+    const int fd = open_eased(meter, &attr, target, leader);
+    if (leader >= 0 && (fd == -EINVAL || fd == -ENOSPC || fd == -E2BIG) && opens_alone(meter, cell, index, target))
+        return CAUSE_GROUP_TOO_LARGE;
+    if (fd < 0)
+        return cause_of_open(fd, meter->features, member, target);
+
+    const char *filter = cell->group == WITNESS ? NULL : meter->plan->events[member->event].filter;
+    struct count *count = &cell->counts[index];
+    enum cause cause = CAUSE_NONE;
+    if (filter && meter->kernel->set_filter(meter->kernel, fd, filter) < 0)
+        cause = CAUSE_BAD_FILTER;
+    else if (meter->kept && meter->kernel->identify(meter->kernel, fd, &count->id) < 0)
+        cause = CAUSE_UNREADABLE;
+    if (cause) {
+        close_counter(meter, fd);
+        return cause;
+    }
+
+    count->fd = fd;
+    *ret_on_exec |= attr.flags & ATTR_ENABLE_ON_EXEC;
+    if (meter->used && cell->group != WITNESS) {
+        meter->used[member->event] = *member;
+        meter->used[member->event].attr = attr;
+    }
+    return CAUSE_NONE;
+}
+
+/* A new counter does not always start from zero: a cgroup's times have been seen to start near the uptime. */
+static int take_baseline(struct meter *meter, struct cell *cell) {
+    uint64_t space[GROUP_READ_MAX / sizeof(uint64_t)];
+    struct group_values *values = (struct group_values *)space;
+    const ssize_t n = meter->kernel->read(meter->kernel, cell_leader(cell), values, sizeof(space));
+    if (n < (ssize_t)sizeof(*values) || values->count != cell_count_open(cell))
+        return n < 0 ? (int)n : -EIO;
+
+    cell->last_enabled_ns = values->enabled_ns;
+    cell->last_running_ns = values->running_ns;
+    const uint64_t *value = values->values;
+    for (size_t i = 0; i < cell->n_counts; i++)
+        if (cell->counts[i].fd >= 0)
+            cell->counts[i].last = *value++;
+    return 0;
+}
+
+static bool has_cause(const struct cell *cell, enum cause cause) {
+    for (size_t i = 0; i < cell->n_counts; i++)
+        if (cell->counts[i].cause == cause)
+            return true;
+    return false;
+}
+
+static void fail_whole(struct meter *meter, struct cell *cell, enum cause cause) {
+    for (size_t i = 0; i < cell->n_counts; i++)
+        if (cell->counts[i].fd >= 0)
+            cell->counts[i].cause = (uint8_t)cause;
+    group_close(meter, cell);
+}
+
+/* Returns whether the leader waits for an exec. */
+static bool open_members(struct meter *meter, struct cell *cell, const struct target *target) {
+    for (int tries = meter->kind == METER_TASKS ? TRIES_ON_A_THREAD : 1;; tries--) {
+        bool on_exec = false;
+        for (size_t i = 0; i < cell->n_counts; i++)
+            cell->counts[i].cause = (uint8_t)open_member(meter, cell, i, target, &on_exec);
+
+        const int r = cell_leader(cell) >= 0 ? take_baseline(meter, cell) : 0;
+        if (r < 0)
+            fail_whole(meter, cell, CAUSE_UNREADABLE);
+        if (tries == 1 || (r == 0 && !has_cause(cell, CAUSE_GROUP_TOO_LARGE)))
+            return on_exec;
+        group_close(meter, cell);
+    }
+}
+
+static void split(struct meter *meter, struct scope *scope, struct cell *cell) {
+    struct cell shape = *cell;
+    const uint32_t n_members = cell->n_counts;
+    cell->state = CELL_SPLIT;
+    meter->summary.eased |= EASED_GROUP;
+    for (shape.first = 0, shape.n_counts = 1; shape.first < n_members; shape.first++)
+        cells_append(&scope->totals.cells, &shape);
+}
+
+int group_open(struct meter *meter, struct scope *scope, size_t offset, const struct target *target) {
+    struct cell *cell = cell_at(&scope->totals.cells, offset);
+    const bool on_exec = open_members(meter, cell, target);
+    if (has_cause(cell, CAUSE_TASK_GONE)) {
+        group_close(meter, cell);
+        return -ESRCH;
+    }
+    if (has_cause(cell, CAUSE_GROUP_TOO_LARGE) && cell->n_counts > 1 && meter->plan->groups[cell->group].weak) {
+        group_close(meter, cell);
+        split(meter, scope, cell);
+        return 0;
+    }
+
+    /* Threads are started together, once all are open. */
+    cell->stopped = !on_exec;
+    if (cell_leader(cell) >= 0 && meter->kind != METER_TASKS && !must_stop(meter, cell)) {
+        cell->stopped = false;
+        if (meter->kernel->enable(meter->kernel, cell_leader(cell), true) < 0)
+            fail_whole(meter, cell, CAUSE_UNREADABLE);
+    }
+    cell->state = cell_leader(cell) >= 0 ? CELL_OPEN : CELL_CLOSED;
+    scope->reshaped |= cell->state == CELL_OPEN;
+    for (size_t i = 0; i < cell->n_counts; i++)
+        cell->counts[i].ever_open |= cell->counts[i].fd >= 0;
+    return 0;
+}
+
+bool group_could_grow(struct meter *meter, const struct cell *cell, const struct target *target) {
+    for (size_t i = 0; i < cell->n_counts; i++)
+        if (cell->counts[i].fd < 0 && cause_may_pass(cell->counts[i].cause) && opens_alone(meter, cell, i, target))
+            return true;
+    return false;
+}
+
+bool group_obey(struct meter *meter, struct cell *cell) {
+    if (cell->state != CELL_OPEN)
+        return false;
+
+    const bool stop = must_stop(meter, cell);
+    const bool changes = stop != cell->stopped;
+    const bool failed = changes && meter->kernel->enable(meter->kernel, cell_leader(cell), !stop) < 0;
+    if (changes && !failed)
+        cell->stopped = stop;
+
+    /* Time in which it is stopped and the meter is not paused is a hole. */
+    if (cell->stopped && !meter->orders.paused)
+        cell->trouble = failed ? CAUSE_UNREADABLE : CAUSE_LENT;
+    else if (cell->stopped || changes)
+        cell->trouble = CAUSE_NONE;
+    return changes;
+}

@@ -1,0 +1,235 @@
+#include "counters/layout.h"
+
+#include "counters/group.h"
+#include "host/pmu_traits.h"
+
+static struct cpu_place place_of(struct layout *layout, const struct meter *meter, int cpu) {
+    if (!layout->places)
+        layout->places = xreallocarray(NULL, CPUSET_MAX, sizeof(*layout->places));
+    if (!cpuset_has(&layout->placed, cpu)) {
+        layout->places[cpu] = topology_read_place(meter->kernel->root, cpu);
+        cpuset_add(&layout->placed, cpu);
+    }
+    return layout->places[cpu];
+}
+
+static bool shares_socket(struct layout *layout, const struct meter *meter, int cpu, const struct cpuset *others) {
+    CPUSET_FOREACH(other, others)
+        if (place_of(layout, meter, other).socket == place_of(layout, meter, cpu).socket)
+            return true;
+    return false;
+}
+
+/* Of CANDIDATES, those that are allowed; and on a socket that has allowed CPUs but no allowed candidate, all of them. */
+static struct cpuset pick_for_sockets(struct layout *layout, const struct meter *meter, const struct cpuset *candidates,
+                                      const struct cpuset *allowed) {
+    struct cpuset direct = *candidates;
+    cpuset_intersect(&direct, &meter->cpus);
+    struct cpuset picked = direct;
+    CPUSET_FOREACH(cpu, candidates)
+        if (!cpuset_has(&direct, cpu) && !shares_socket(layout, meter, cpu, &direct) &&
+            shares_socket(layout, meter, cpu, allowed))
+            cpuset_add(&picked, cpu);
+    return picked;
+}
+
+static int find_wanted(struct layout *layout, const struct meter *meter, const struct plan_group *group,
+                       const struct cpuset *allowed, struct cpuset *ret) {
+    struct cpuset cpus = *allowed;
+    if (group->placement == PLACE_PMU_CPUS || group->placement == PLACE_PMU_MASK) {
+        const int r = pmu_read_cpus(meter->kernel->root, group->pmu, &cpus);
+        if (r < 0 && r != -ENOENT)
+            return r;
+        if (r < 0 && group->placement == PLACE_PMU_MASK)
+            cpus = (struct cpuset){0};
+    }
+
+    *ret = (struct cpuset){0};
+    if (group->placement == PLACE_PMU_MASK) {
+        *ret = pick_for_sockets(layout, meter, &cpus, allowed);
+    } else if (group->placement == PLACE_ONE_A_SOCKET) {
+        CPUSET_FOREACH(cpu, allowed)
+            if (!shares_socket(layout, meter, cpu, ret))
+                cpuset_add(ret, cpu);
+    } else {
+        *ret = cpus;
+        cpuset_intersect(ret, allowed);
+    }
+    return 0;
+}
+
+void layout_init(struct layout *ret, const struct meter *meter) {
+    struct cpu_lists lists;
+    topology_read_lists(meter->kernel->root, &lists);
+    *ret = (struct layout){.online = lists.online};
+    if (cpuset_count(&lists.online) == 0)
+        return;
+
+    const struct plan *plan = meter->plan;
+    AUTO_FREE struct cpuset *wanted = xcalloc(plan->n_groups + 1, sizeof(*wanted));
+    struct cpuset *allowed = &wanted[plan->n_groups];
+    *allowed = lists.online;
+    cpuset_intersect(allowed, &meter->cpus);
+    for (size_t i = 0; i < plan->n_groups; i++)
+        if (find_wanted(ret, meter, &plan->groups[i], allowed, &wanted[i]) < 0)
+            return;
+    ret->wanted = TAKE(wanted);
+}
+
+void layout_done(struct layout *layout) {
+    free(layout->wanted);
+    free(layout->places);
+}
+
+/* One application of a layout to one scope. */
+struct pass {
+    struct layout *layout;
+    struct meter *meter;
+    struct scope *scope;
+    int cgroup_fd;
+    uint64_t now;
+};
+
+static size_t row_of(const struct pass *pass, const struct cell *cell) {
+    return cell->group == WITNESS ? pass->meter->plan->n_groups : cell->group;
+}
+
+static bool row_belongs(const struct pass *pass, size_t row) {
+    const bool holds_witnesses = pass->meter->kind == METER_CGROUPS && pass->scope->totals.id == ROOT_SCOPE_ID;
+    return holds_witnesses == (row == pass->meter->plan->n_groups);
+}
+
+static bool is_wanted(const struct pass *pass, const struct cell *cell) {
+    const size_t row = row_of(pass, cell);
+    return cell->state != CELL_SPLIT && row_belongs(pass, row) && cpuset_has(&pass->layout->wanted[row], cell->cpu);
+}
+
+/* When an uncore event's CPU goes offline, the kernel moves the event, intact, and changes the mask. Opening it on the
+ * new CPU as well would count that socket twice. So while there are as many cells as the mask has CPUs, they stay. */
+static void keep_moved_uncore(const struct pass *pass) {
+    const struct plan *plan = pass->meter->plan;
+    for (size_t g = 0; g < plan->n_groups; g++) {
+        if (plan->groups[g].placement != PLACE_PMU_MASK)
+            continue;
+
+        struct cpuset live = {0};
+        CELL_FOREACH(cell, &pass->scope->totals.cells)
+            if (cell->group == g && (cell->state == CELL_OPEN || (cell->state == CELL_CLOSED && is_wanted(pass, cell))))
+                cpuset_add(&live, cell->cpu);
+        if (cpuset_count(&live) == cpuset_count(&pass->layout->wanted[g]))
+            pass->layout->wanted[g] = live;
+    }
+}
+
+static void add_missing_cells(const struct pass *pass) {
+    const struct plan *plan = pass->meter->plan;
+    struct buffer *cells = &pass->scope->totals.cells;
+    const bool is_new = cells->length == 0;
+    AUTO_FREE struct cpuset *missing = xmemdup(pass->layout->wanted, (plan->n_groups + 1) * sizeof(*missing));
+    CELL_FOREACH(cell, cells)
+        cpuset_remove(&missing[row_of(pass, cell)], cell->cpu);
+
+    struct cpuset cpus = {0};
+    for (size_t row = 0; row <= plan->n_groups; row++)
+        if (row_belongs(pass, row))
+            cpuset_unite(&cpus, &missing[row]);
+
+    /* CPU by CPU: the first read wakes an idle CPU, and the rest find it awake, at a fifth of the cost. */
+    CPUSET_FOREACH(cpu, &cpus)
+        for (size_t row = 0; row <= plan->n_groups; row++) {
+            if (!row_belongs(pass, row) || !cpuset_has(&missing[row], cpu))
+                continue;
+            const bool witness = row == plan->n_groups;
+            const struct cell shape = {.group = witness ? WITNESS : (uint32_t)row,
+                                       .n_counts = witness ? 1 : (uint32_t)plan->groups[row].n_members,
+                                       .cpu = cpu,
+                                       .place = place_of(pass->layout, pass->meter, cpu)};
+            /* A CPU that has joined may have run, uncounted, since the last look. */
+            cells_append(cells, &shape)->seen_ns = is_new ? 0 : pass->meter->checked_ns;
+        }
+}
+
+static struct target target_of(const struct pass *pass, const struct cell *cell) {
+    struct target target = TARGET_CPU(cell->cpu);
+    target.cgroup_fd = pass->cgroup_fd;
+    return target;
+}
+
+static void close_unwanted(const struct pass *pass) {
+    CELL_FOREACH(cell, &pass->scope->totals.cells) {
+        const struct target target = target_of(pass, cell);
+        const bool wanted = is_wanted(pass, cell);
+        const bool has_counters = cell->state == CELL_OPEN || cell->state == CELL_DEAD;
+        if (has_counters && (!wanted || cell->state == CELL_DEAD || group_could_grow(pass->meter, cell, &target))) {
+            group_close(pass->meter, cell);
+            pass->scope->reshaped = true;
+        }
+        if (!wanted && cell->state != CELL_SPLIT) {
+            cell->state = CELL_OFF;
+            cell->seen_ns = pass->now;
+        }
+    }
+}
+
+static bool is_worth_opening(const struct pass *pass, const struct cell *cell) {
+    bool worth = cell->state == CELL_OFF;
+    for (size_t i = 0; cell->state == CELL_CLOSED && i < cell->n_counts; i++)
+        worth |= cause_may_pass(cell->counts[i].cause);
+    return worth && is_wanted(pass, cell);
+}
+
+/* A scope opens whole or not at all, so that one that is too large takes nothing from the others. */
+static bool fits(const struct pass *pass) {
+    uint64_t need = 0;
+    CELL_FOREACH(cell, &pass->scope->totals.cells)
+        need += is_worth_opening(pass, cell) ? cell->n_counts : 0;
+    if (need <= account_room(pass->meter->account))
+        return true;
+
+    pass->meter->summary.wanted_fds += need;
+    CELL_FOREACH(cell, &pass->scope->totals.cells) {
+        if (!is_worth_opening(pass, cell))
+            continue;
+        cell->state = CELL_CLOSED;
+        cell->seen_ns = cell->seen_ns ? cell->seen_ns : pass->now;
+        for (size_t i = 0; i < cell->n_counts; i++)
+            cell->counts[i].cause = CAUSE_DESCRIPTORS;
+    }
+    return false;
+}
+
+static bool open_wanted(const struct pass *pass) {
+    struct meter *meter = pass->meter;
+    const struct buffer *cells = &pass->scope->totals.cells;
+    bool opened = false;
+
+    for (size_t offset = 0; offset < cells->length; offset += cell_size(cell_at(cells, offset))) {
+        struct cell *cell = cell_at(cells, offset);
+        if (!is_worth_opening(pass, cell))
+            continue;
+        const struct target target = target_of(pass, cell);
+        const bool was_off = cell->state == CELL_OFF;
+        if (was_off && cpuset_has(&pass->layout->online, cell->cpu))
+            cell->place = place_of(pass->layout, meter, cell->cpu);
+        group_open(meter, pass->scope, offset, &target);
+
+        const uint64_t now = meter->kernel->now(meter->kernel);
+        cell = cell_at(cells, offset);
+        if (was_off && cell->seen_ns > 0 && !meter->orders.paused)
+            cell_miss_until(cell, CAUSE_CPU_DIED, now);
+        cell->seen_ns = now;
+        opened |= cell->state == CELL_OPEN;
+    }
+    return opened;
+}
+
+bool layout_apply(struct layout *layout, struct meter *meter, struct scope *scope, int cgroup_fd) {
+    if (!layout->wanted)
+        return false;
+
+    const struct pass pass = {layout, meter, scope, cgroup_fd, meter->read_ns};
+    keep_moved_uncore(&pass);
+    close_unwanted(&pass);
+    add_missing_cells(&pass);
+    return fits(&pass) && open_wanted(&pass);
+}

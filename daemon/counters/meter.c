@@ -1,0 +1,158 @@
+#include "counters/meter.h"
+
+#include "counters/follow.h"
+#include "counters/group.h"
+#include "counters/keep.h"
+#include "host/log.h"
+
+struct meter *meter_new(const struct meter *pattern) {
+    struct meter *meter = xmemdup(pattern, sizeof(*meter));
+    meter->summary.epoch = epoch_new();
+    meter->last_folded_id = UINT64_MAX;
+    if (meter->kind == METER_TASKS)
+        meter->next_id = ROOT_SCOPE_ID + 1;
+    else
+        meter_add_scope(meter, NULL);
+    return meter;
+}
+
+struct scope *meter_add_scope(struct meter *meter, const char *name) {
+    struct scope *scope = xcalloc(1, sizeof(*scope));
+    scope->totals = (struct scope_totals){.id = meter->next_id++, .name = xstrdup_or_null(name)};
+    *APPEND(meter->scopes, meter->n_scopes) = scope;
+    return scope;
+}
+
+static void scope_free(struct meter *meter, struct scope *scope, bool forget) {
+    keep_free(scope->keep, forget);
+    CELL_FOREACH(cell, &scope->totals.cells)
+        group_close(meter, cell);
+    buffer_done(&scope->totals.cells);
+    free(scope->totals.name);
+    free(scope);
+}
+
+void meter_drop_scope(struct meter *meter, size_t index) {
+    scope_free(meter, meter->scopes[index], true);
+    meter->n_scopes--;
+    memmove(&meter->scopes[index], &meter->scopes[index + 1], (meter->n_scopes - index) * sizeof(*meter->scopes));
+}
+
+void meter_free(struct meter *meter, bool forget) {
+    if (!meter)
+        return;
+    for (size_t i = 0; i < meter->n_scopes; i++)
+        scope_free(meter, meter->scopes[i], forget);
+    free(meter->scopes);
+    free(meter->used);
+    free(meter->hierarchy);
+    free(meter);
+}
+
+static bool read_scopes(struct meter *meter) {
+    const uint64_t now = meter->kernel->now(meter->kernel);
+    if (!meter->orders.paused && meter->read_ns > 0)
+        meter->summary.active_ns += now - meter->read_ns;
+    meter->read_ns = now;
+
+    bool alive = true;
+    for (size_t i = 0; i < meter->n_scopes; i++)
+        if (!meter->scopes[i]->totals.ended_ns)
+            alive &= group_read_scope(meter, meter->scopes[i], now);
+    return alive;
+}
+
+static uint64_t largest_of(const struct tally *tally) {
+    return MAX(MAX(tally->value, tally->raw), tally->enabled_ns + tally->missing_ns);
+}
+
+/* The sum for EVENT, or for all events at once with SIZE_MAX. */
+static unsigned __int128 sum_largest(const struct meter *meter, size_t event) {
+    unsigned __int128 sum = 0;
+    for (size_t s = 0; s < meter->n_scopes; s++)
+        CELL_FOREACH(cell, &meter->scopes[s]->totals.cells)
+            for (size_t i = 0; i < cell->n_counts; i++)
+                if (event == SIZE_MAX || cell_member(cell, meter->plan, i)->event == event)
+                    sum += largest_of(&cell->counts[i].tally);
+    return sum;
+}
+
+/* Varlink's integers are signed. */
+static void end_epoch_if_full(struct meter *meter) {
+    if (sum_largest(meter, SIZE_MAX) <= INT64_MAX)
+        return;
+    for (size_t event = 0; event < meter->plan->n_events; event++) {
+        if (sum_largest(meter, event) <= INT64_MAX)
+            continue;
+        for (size_t s = 0; s < meter->n_scopes; s++)
+            cells_zero(&meter->scopes[s]->totals.cells);
+        meter->summary.epoch = epoch_new();
+        meter->summary.active_ns = 0;
+        if (meter->name)
+            log_write(LOG_INFO, meter->name, "a total reached 2^63, so a new epoch begins");
+        return;
+    }
+}
+
+static struct reading *finish(struct meter *meter) {
+    end_epoch_if_full(meter);
+
+    /* Nothing is shown before it is kept. The root goes last, as it vouches for the others. */
+    for (size_t i = meter->n_scopes; i-- > 0;)
+        keep_save(meter, meter->scopes[i]);
+
+    _Static_assert(offsetof(struct scope, totals) == 0, "scopes are passed as their totals");
+    return reading_new(&meter->summary, meter->read_ns, (const struct scope_totals *const *)meter->scopes,
+                       meter->n_scopes);
+}
+
+struct reading *meter_read(struct meter *meter) {
+    return read_scopes(meter) ? finish(meter) : NULL;
+}
+
+static bool obey(struct meter *meter) {
+    bool changed = false;
+    for (size_t i = 0; i < meter->n_scopes; i++)
+        CELL_FOREACH(cell, &meter->scopes[i]->totals.cells)
+            changed |= group_obey(meter, cell);
+    return changed;
+}
+
+static void summarize(struct meter *meter, bool cpus_known) {
+    struct meter_summary *summary = &meter->summary;
+    summary->open_groups = summary->open_fds = 0;
+    summary->wants_retry = !cpus_known;
+
+    for (size_t s = 0; s < meter->n_scopes; s++)
+        CELL_FOREACH(cell, &meter->scopes[s]->totals.cells) {
+            summary->open_groups += cell->state == CELL_OPEN;
+            summary->open_fds += cell_count_open(cell);
+            summary->wants_retry |= cell->trouble == CAUSE_UNREADABLE;
+            for (size_t i = 0; cell->state != CELL_OFF && cell->state != CELL_SPLIT && i < cell->n_counts; i++)
+                summary->wants_retry |= cause_may_pass(cell->counts[i].cause);
+        }
+    if (summary->wanted_fds > 0)
+        summary->wanted_fds += summary->open_fds;
+}
+
+struct reading *meter_update(struct meter *meter, const struct meter_orders *orders) {
+    AUTO(layout_done) struct layout layout = {0};
+    if (meter->kind != METER_TASKS)
+        layout_init(&layout, meter);
+    const uint64_t looked_ns = meter->kernel->now(meter->kernel);
+
+    read_scopes(meter);
+    meter->orders = *orders;
+    meter->summary.wanted_fds = 0;
+    bool changed = meter->kind == METER_CGROUPS && follow_cgroups(&layout, meter);
+    if (layout.wanted) {
+        changed |= layout_apply(&layout, meter, meter->scopes[0], -1);
+        meter->checked_ns = looked_ns;
+    }
+    changed |= obey(meter);
+    if (changed)
+        read_scopes(meter);
+
+    summarize(meter, layout.wanted || meter->kind == METER_TASKS);
+    return finish(meter);
+}

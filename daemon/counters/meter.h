@@ -1,0 +1,71 @@
+/*
+ * A meter counts one plan in one or more scopes: the whole machine, cgroups, or threads. Sets and measurements are both
+ * meters. All of it is plain blocking code for one thread at a time; reader.h puts it behind the loop.
+ *
+ * The first scope of a meter on CPUs or cgroups is its root. With cgroups, the root holds the witnesses, and the totals
+ * of cgroups that have been forgotten.
+ */
+#pragma once
+
+#include "counters/cell.h"
+#include "counters/reading.h"
+#include "host/cgroup.h"
+#include "host/cpuset.h"
+#include "policy/quota.h"
+
+struct keep;
+
+enum meter_kind { METER_CPUS, METER_CGROUPS, METER_TASKS };
+
+struct scope {
+    struct scope_totals totals;
+    uint64_t inode;       /* of a cgroup */
+    struct target target; /* of a thread; the pidfd is borrowed */
+    struct keep *keep;    /* or NULL */
+    bool reshaped;        /* its descriptors have changed since it was last stored */
+};
+
+/* What the loop may change from one update to the next. */
+struct meter_orders {
+    bool paused, lent;
+    size_t max_cgroups, max_ended; /* max_ended is SIZE_MAX to remember ended cgroups for good */
+};
+
+struct meter {
+    struct kernel *kernel;
+    const struct features *features;
+    struct account *account;
+    const struct plan *plan;
+    enum meter_kind kind;
+    struct cpuset cpus;
+    uint32_t attr_flags; /* ATTR_INHERIT and ATTR_ENABLE_ON_EXEC, for tasks */
+    const struct cgroup_globs *cgroups;
+    int inotify_fd;
+    const char *name; /* of the set, or NULL */
+    bool kept;        /* its state goes to the descriptor store */
+    uint64_t fingerprint;
+    struct meter_orders orders;
+
+    struct meter_summary summary;
+    struct scope **scopes; /* in the order of their ids */
+    size_t n_scopes;
+    uint64_t next_id, last_folded_id;
+    uint64_t checked_ns;      /* when the list of CPUs was last looked at */
+    uint64_t read_ns;         /* when it was last read */
+    struct plan_member *used; /* unless NULL, each event's first member as it was opened */
+    char *hierarchy;
+};
+
+/* PATTERN gives the fields above `summary`. What they point to must outlive the meter. Nothing is opened yet. */
+struct meter *meter_new(const struct meter *pattern);
+/* Closes the counters. Unless FORGET, what is in the descriptor store stays there for the next daemon. */
+void meter_free(struct meter *meter, bool forget);
+
+struct scope *meter_add_scope(struct meter *meter, const char *name);
+/* Closes it, and takes it out of the store. */
+void meter_drop_scope(struct meter *meter, size_t index);
+
+/* Reads every group once. Opens and closes nothing; returns NULL if that is needed. */
+struct reading *meter_read(struct meter *meter);
+/* Reads, then follows ORDERS, the CPUs and the cgroups, and tries again what failed. */
+struct reading *meter_update(struct meter *meter, const struct meter_orders *orders);

@@ -1,0 +1,62 @@
+/* A meter's totals at one moment. It never changes, so any number of clients can share it. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/memory.h"
+#include "common/number.h"
+
+#include <stdbool.h>
+
+enum { ROOT_SCOPE_ID = 0 };
+
+struct scope_totals {
+    uint64_t id;
+    char *name;        /* NULL for the root */
+    bool nested;       /* it lies inside another scope, whose totals include its own */
+    uint64_t ended_ns; /* 0 while it lasts */
+    struct buffer cells;
+};
+
+/* What was done to make the events open. */
+enum { EASED_PRECISION = 1 << 0, EASED_GUEST = 1 << 1, EASED_GROUP = 1 << 2 };
+
+struct meter_summary {
+    uint64_t epoch;
+    uint64_t active_ns; /* how long it has run unpaused */
+    uint32_t eased;
+    bool ended; /* every target of a measurement is gone */
+    bool wants_retry;       /* something failed for a cause that may pass */
+    uint64_t wanted_fds;    /* how many descriptors it needs in all, if it was refused them */
+    size_t cgroups_left_out;
+    size_t open_groups, open_fds;
+};
+
+struct reading {
+    size_t refs; /* for one thread at a time */
+    uint64_t time_ns, realtime_ms;
+    struct meter_summary summary;
+    size_t n_scopes;
+    struct scope_totals scopes[]; /* in the order of their ids */
+};
+
+/* Copies SCOPES. */
+struct reading *reading_new(const struct meter_summary *summary, uint64_t time_ns,
+                            const struct scope_totals *const *scopes, size_t n_scopes);
+struct reading *reading_ref(struct reading *reading);
+void reading_unref(struct reading *reading);
+DEFINE_FREEP(struct reading, reading_unref)
+/* Makes *HOLDER a reference to READING, which may be NULL, and drops the one that it held. */
+void reading_hold(struct reading **holder, struct reading *reading);
+
+const struct scope_totals *reading_find_scope(const struct reading *reading, uint64_t id);
+
+struct epoch_text {
+    char text[17];
+};
+
+struct epoch_text epoch_format(uint64_t epoch);
+/* Random, and never 0. */
+uint64_t epoch_new(void);
+
+/* REASON, with the numbers put in if it is about descriptors. SPACE may hold the text. */
+const char *reading_explain(const struct reading *reading, const char *reason, struct buffer *space);

@@ -1,0 +1,81 @@
+/* A reading summed up for showing: an entry for each event, in all and in each part. Nothing here makes a system call. */
+#pragma once
+
+#include "counters/cell.h"
+#include "counters/reading.h"
+#include "host/cgroup.h"
+
+enum by { BY_NOTHING, BY_CPU, BY_CORE, BY_DIE, BY_SOCKET, BY_NODE, BY_PMU, BY_CGROUP, BY_THREAD, BY_END };
+
+extern const char *const by_names[BY_END];
+
+enum state { STATE_COUNTED, STATE_SCALED, STATE_PARTIAL, STATE_NOT_COUNTED, STATE_UNSUPPORTED, STATE_FAILED };
+
+extern const char *const state_names[];
+
+struct entry {
+    struct tally tally;
+    uint64_t hole_ns;
+    bool present; /* some counter belongs here */
+    bool ever_open;
+    uint8_t cause;   /* why one is not open */
+    uint8_t hole;    /* the cause of the latest hole */
+    uint8_t trouble; /* why one is not counting just now */
+};
+
+struct part {
+    uint64_t key;
+    const char *name; /* of a PMU, cgroup or thread */
+    size_t n_cpus;
+};
+
+/* A scope that the table covers. */
+struct pick {
+    const struct scope_totals *scope;
+    bool in_total;
+};
+
+struct table {
+    const struct plan *plan;
+    enum by by;
+    bool whole; /* every scope is picked */
+    struct pick *picks;
+    size_t n_picks;
+    struct part *parts; /* in the order of their keys */
+    size_t n_parts;
+    struct entry *entries; /* the totals, then each event's parts */
+    bool borrowed;         /* picks and parts are another table's */
+};
+
+/* CGROUPS, unless NULL, picks the scopes. The table borrows the plan and the reading. */
+void table_init(struct table *ret, const struct plan *plan, const struct reading *reading, enum by by,
+                const struct cgroup_globs *cgroups);
+/* An empty table with the parts and picks of MODEL, which it borrows: for the same cells at an earlier time. */
+void table_init_like(struct table *ret, const struct table *model);
+void table_done(struct table *table);
+
+void table_add_reading(struct table *table, const struct reading *reading);
+/* Adds one scope's tallies, one for each event. ROOT_SCOPE_ID stands for the total of the whole set. */
+void table_add_row(struct table *table, uint64_t scope_id, const struct tally *tallies);
+/* Turns EARLIER, made by table_init_like(), into the window from it to LATER. */
+void table_make_window(struct table *earlier, const struct table *later);
+
+static inline struct entry *table_total(const struct table *table, size_t event) {
+    return &table->entries[event];
+}
+
+static inline struct entry *table_entry(const struct table *table, size_t event, size_t part) {
+    return &table->entries[table->plan->n_events + event * table->n_parts + part];
+}
+
+/* Writes the part's name into SPACE if it has none of its own. */
+const char *table_part_name(const struct table *table, size_t part, char space[static 48]);
+
+enum state entry_state(const struct entry *entry, const struct plan_event *event);
+/* NULL if the state needs none. */
+const char *entry_reason(const struct entry *entry, const struct plan_event *event);
+double entry_coverage(const struct entry *entry);
+
+static inline bool state_has_value(enum state state) {
+    return state <= STATE_PARTIAL;
+}

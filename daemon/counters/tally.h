@@ -1,0 +1,30 @@
+/* What one event has counted, in one place or summed over many. Sums and differences of tallies are tallies. */
+#pragma once
+
+#include <stdint.h>
+
+struct tally {
+    uint64_t value; /* scaled, interval by interval */
+    uint64_t raw;
+    uint64_t enabled_ns, running_ns;
+    uint64_t covered_ns; /* the time that the value accounts for */
+    uint64_t missing_ns; /* the time that it does not */
+};
+
+static inline void tally_add(struct tally *sum, const struct tally *more) {
+    sum->value += more->value;
+    sum->raw += more->raw;
+    sum->enabled_ns += more->enabled_ns;
+    sum->running_ns += more->running_ns;
+    sum->covered_ns += more->covered_ns;
+    sum->missing_ns += more->missing_ns;
+}
+
+static inline void tally_subtract(struct tally *later, const struct tally *earlier) {
+    later->value -= earlier->value;
+    later->raw -= earlier->raw;
+    later->enabled_ns -= earlier->enabled_ns;
+    later->running_ns -= earlier->running_ns;
+    later->covered_ns -= earlier->covered_ns;
+    later->missing_ns -= earlier->missing_ns;
+}

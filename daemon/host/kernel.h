@@ -1,0 +1,58 @@
+/*
+ * The seams between counting and the system: the sysfs root, the perf operations and the clock. The opener's stub is
+ * the real one, and the tests have a fake. Every operation may block, may be called from any thread, and fails with a
+ * negative errno.
+ */
+#pragma once
+
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "host/attr.h"
+
+/* The opener's own refusals, as errnos that perf_event_open never gives. */
+enum {
+    EFORBIDDEN = EKEYREJECTED, /* nobody may count this */
+    ENOTOWNER = EKEYREVOKED,   /* the caller may not measure that task */
+};
+
+/* Where to count: a CPU, a cgroup on a CPU, or a thread. */
+struct target {
+    int cpu;       /* -1 for a thread */
+    int cgroup_fd; /* or -1 */
+    int pidfd;     /* the thread's process, or -1 */
+    pid_t tid;
+    uid_t uid; /* who asks for the thread */
+    gid_t gid;
+};
+
+#define TARGET_CPU(number) ((struct target){.cpu = (number), .cgroup_fd = -1, .pidfd = -1})
+
+/* What reading a counter gives: its whole group, the leader first. */
+struct group_values {
+    uint64_t count;
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+    uint64_t values[];
+};
+
+/* The kernel refuses a group whose read would pass 16 KiB. */
+enum { GROUP_READ_MAX = 16 * 1024 };
+
+struct kernel {
+    const char *root;
+    /* Returns a descriptor. GROUP_FD is the leader's, or -1. */
+    int (*open)(struct kernel *kernel, const struct attr *attr, const struct target *target, int group_fd);
+    /* Returns the bytes read: 0 for a pinned group that lost its counters. */
+    ssize_t (*read)(struct kernel *kernel, int fd, struct group_values *values, size_t size);
+    int (*enable)(struct kernel *kernel, int fd, bool on);
+    int (*set_filter)(struct kernel *kernel, int fd, const char *filter);
+    /* The number that names this counter for as long as the machine runs. */
+    int (*identify)(struct kernel *kernel, int fd, uint64_t *ret_id);
+    void (*close)(struct kernel *kernel, int fd);
+    /* The pid behind a pidfd, in the daemon's namespace. -ESRCH once it is gone, -EBADF if it is no pidfd. */
+    int (*pid_of)(struct kernel *kernel, int pidfd);
+    /* CLOCK_BOOTTIME. */
+    uint64_t (*now)(struct kernel *kernel);
+};

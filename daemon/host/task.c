@@ -1,0 +1,159 @@
+#include "host/task.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "common/memory.h"
+#include "common/number.h"
+#include "host/sysfs.h"
+
+/* Fields of /proc/PID/stat, counted from the one after the state. */
+enum { STAT_USER = 10, STAT_CHILDREN_USER = 12, STAT_STARTED = 18, STAT_FIELDS };
+
+static int gone_or(int error) {
+    return error == ENOENT ? -ESRCH : -error;
+}
+
+int task_open(pid_t pid, pid_t tid) {
+    char path[48];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d", pid, tid);
+    const int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 ? gone_or(errno) : fd;
+}
+
+/* Reads up to COUNT numbers from one line, and returns how many it held. */
+static size_t take_numbers(const char *text, int base, uint64_t *numbers, size_t count) {
+    size_t n = 0;
+    for (char *end; text && n < count; text = end) {
+        text += strspn(text, " \t");
+        if (*text == '\n')
+            break;
+        numbers[n] = strtoull(text, &end, base);
+        if (end == text)
+            break;
+        n++;
+    }
+    return n;
+}
+
+int task_parse_status(const char *text, uid_t owner, struct task_status *ret) {
+    struct task_status status = {0};
+    uint64_t tgid, uids[3], gids[3], numbers[TASK_MAX_LEVELS];
+    const char *name = sysfs_field(text, "Name"), *state = sysfs_field(text, "State");
+    const char *levels = sysfs_field(text, "NSpid");
+
+    if (!name || !state || take_numbers(sysfs_field(text, "Tgid"), 10, &tgid, 1) != 1 ||
+        take_numbers(sysfs_field(text, "Uid"), 10, uids, 3) != 3 ||
+        take_numbers(sysfs_field(text, "Gid"), 10, gids, 3) != 3 ||
+        take_numbers(sysfs_field(text, "CapPrm"), 16, &status.capabilities, 1) != 1)
+        return -EBADMSG;
+
+    snprintf(status.name, sizeof(status.name), "%.*s", (int)strcspn(name, "\n"), name);
+    status.tgid = (pid_t)tgid;
+    for (size_t i = 0; i < 3; i++) {
+        status.uids[i] = (uid_t)uids[i];
+        status.gids[i] = (gid_t)gids[i];
+    }
+    /* A task that has let go of its memory is on its way out, and from then on its files are root's. */
+    status.zombie = *state == 'Z' || *state == 'X' || (!sysfs_field(text, "VmSize") && status.uids[1] != 0);
+    /* /proc shows dumpability only by handing a non-dumpable task's files to root. */
+    status.dumpable = owner == status.uids[1];
+    status.n_levels = take_numbers(levels ? levels : sysfs_field(text, "Pid"), 10, numbers, TASK_MAX_LEVELS);
+    for (size_t i = 0; i < status.n_levels; i++)
+        status.numbers[i] = (pid_t)numbers[i];
+    *ret = status;
+    return 0;
+}
+
+int task_read_status(int task_fd, struct task_status *ret) {
+    /* The owner first: a thread that exits between the two looks must seem gone, not non-dumpable. */
+    struct stat file;
+    if (fstatat(task_fd, "status", &file, 0) < 0)
+        return gone_or(errno);
+    AUTO_FREE char *text = sysfs_read_at(task_fd, "status");
+    return text ? task_parse_status(text, file.st_uid, ret) : gone_or(errno);
+}
+
+int task_status_of(pid_t pid, pid_t tid, struct task_status *ret) {
+    AUTO_CLOSE int fd = task_open(pid, tid);
+    return fd < 0 ? fd : task_read_status(fd, ret);
+}
+
+bool task_is_open_to(const struct task_status *status, uid_t uid, gid_t gid) {
+    if (uid == 0)
+        return true;
+    for (size_t i = 0; i < 3; i++)
+        if (status->uids[i] != uid || status->gids[i] != gid)
+            return false;
+    return status->dumpable && status->capabilities == 0;
+}
+
+int task_read_times(pid_t pid, struct task_times *ret) {
+    AUTO_FREE char *text = sysfs_read("", "/proc/%d/stat", pid);
+    if (!text)
+        return gone_or(errno);
+
+    /* The name may hold anything, so count from its closing bracket: ") S ppid …". */
+    const char *rest = strrchr(text, ')');
+    uint64_t fields[STAT_FIELDS];
+    if (!rest || strlen(rest) < 4 || take_numbers(rest + 4, 10, fields, STAT_FIELDS) != STAT_FIELDS)
+        return -EBADMSG;
+
+    const uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+    *ret = (struct task_times){.started_ns = fields[STAT_STARTED] * tick_ns,
+                               .user_ns = (fields[STAT_USER] + fields[STAT_CHILDREN_USER]) * tick_ns};
+    return 0;
+}
+
+void pids_done(struct pids *pids) {
+    free(pids->items);
+    *pids = (struct pids){0};
+}
+
+static int compare_pids(const void *a, const void *b) {
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
+bool pids_contain(const struct pids *pids, pid_t pid) {
+    return pids->count > 0 && bsearch(&pid, pids->items, pids->count, sizeof(pid), compare_pids);
+}
+
+static int list_numbers(const char *path, struct pids *ret) {
+    DIR *dir = opendir(path);
+    if (!dir)
+        return gone_or(errno);
+
+    struct pids pids = {0};
+    uint64_t number;
+    for (const struct dirent *entry; (entry = readdir(dir));)
+        if (parse_uint(entry->d_name, &number) == 0)
+            *APPEND(pids.items, pids.count) = (pid_t)number;
+    closedir(dir);
+    if (pids.count > 1)
+        qsort(pids.items, pids.count, sizeof(*pids.items), compare_pids);
+    *ret = pids;
+    return 0;
+}
+
+int task_list_threads(pid_t pid, struct pids *ret) {
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    return list_numbers(path, ret);
+}
+
+int task_list_processes(struct pids *ret) {
+    return list_numbers("/proc", ret);
+}
+
+int pidfd_new(pid_t pid) {
+    const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    return fd < 0 ? -errno : fd;
+}
+
+bool pidfd_has_exited(int pidfd) {
+    struct pollfd watch = {.fd = pidfd, .events = POLLIN};
+    return poll(&watch, 1, 0) > 0;
+}

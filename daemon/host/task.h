@@ -1,0 +1,54 @@
+/* Processes and threads, as /proc tells of them. Always the running machine's: no root goes before these paths. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { TASK_MAX_LEVELS = 33 };
+
+struct task_status {
+    char name[64];
+    pid_t tgid;
+    uid_t uids[3]; /* real, effective, saved */
+    gid_t gids[3];
+    uint64_t capabilities; /* permitted */
+    bool dumpable;
+    bool zombie;
+    pid_t numbers[TASK_MAX_LEVELS]; /* its tid in each pid namespace, ours first */
+    size_t n_levels;
+};
+
+/* A descriptor of the thread's folder. It never comes to name another thread, even when the number is reused. */
+int task_open(pid_t pid, pid_t tid);
+/* -ESRCH once the thread is gone. */
+int task_read_status(int task_fd, struct task_status *ret);
+int task_status_of(pid_t pid, pid_t tid, struct task_status *ret);
+/* OWNER is the owner of the status file. -EBADMSG if a field that the access rule needs is missing. */
+int task_parse_status(const char *text, uid_t owner, struct task_status *ret);
+
+/* The kernel's ptrace rule, which it skips for the opener: may UID and GID watch this thread? Root may watch any. */
+bool task_is_open_to(const struct task_status *status, uid_t uid, gid_t gid);
+
+struct task_times {
+    uint64_t started_ns; /* CLOCK_BOOTTIME, rounded down to a clock tick */
+    uint64_t user_ns;    /* with that of the children that it waited for */
+};
+
+int task_read_times(pid_t pid, struct task_times *ret);
+
+/* Sorted. */
+struct pids {
+    pid_t *items;
+    size_t count;
+};
+
+void pids_done(struct pids *pids);
+bool pids_contain(const struct pids *pids, pid_t pid);
+int task_list_threads(pid_t pid, struct pids *ret);
+int task_list_processes(struct pids *ret);
+
+int pidfd_new(pid_t pid);
+/* Whether every thread of the process has exited. */
+bool pidfd_has_exited(int pidfd);

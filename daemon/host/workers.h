@@ -1,0 +1,29 @@
+/*
+ * Threads for whatever may block, so that the loop never does.
+ *
+ * Jobs with the same lane run one at a time, in order. An ordinary user's jobs all share one lane, so a user who makes
+ * jobs slow delays only their own; and each rank leaves some threads to those above it. Threads start when needed.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+struct event_base;
+struct workers;
+
+enum rank { RANK_ORDINARY, RANK_TRUSTED, RANK_SETS };
+
+struct job {
+    void (*run)(struct job *job);  /* on a thread */
+    void (*done)(struct job *job); /* afterwards, on the loop; it may free the job or submit it again */
+    const void *lane;
+    enum rank rank;
+    TAILQ_ENTRY(job) link;
+};
+
+int workers_new(struct event_base *loop, struct workers **ret);
+/* Finishes every job, those that they lead to included. */
+void workers_drain(struct workers *workers);
+void workers_free(struct workers *workers);
+
+void workers_submit(struct workers *workers, struct job *job);

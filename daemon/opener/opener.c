@@ -1,0 +1,214 @@
+#include "opener/opener.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/signalfd.h>
+
+#include "common/memory.h"
+#include "host/kernel.h"
+#include "host/log.h"
+#include "host/pmu_traits.h"
+#include "host/sysfs.h"
+#include "host/task.h"
+#include "opener/message.h"
+#include "opener/privilege.h"
+#include "opener/syscall.h"
+#include "opener/tracefs.h"
+
+static int find_tracefs(struct opener *opener) {
+    if (opener->tracefs_fd < 0)
+        opener->tracefs_fd = tracefs_open();
+    return opener->tracefs_fd;
+}
+
+/* A type that no PMU claims is not passed on: one could be registered between this look and the open. */
+static int check_pmu(uint32_t type) {
+    if (type < PERF_TYPE_MAX)
+        return 0;
+
+    AUTO(strings_done) struct strings names = {0};
+    sysfs_list("", &names, PMU_DIRECTORY);
+    for (size_t i = 0; i < names.count; i++)
+        if (sysfs_read_int("", -1, PMU_DIRECTORY "/%s/type", names.items[i]) == type)
+            return pmu_refusal("", names.items[i]) ? -EFORBIDDEN : 0;
+    return -ENOENT;
+}
+
+static int check_tracepoint(struct opener *opener, uint64_t id) {
+    if (find_tracefs(opener) < 0)
+        return -EFORBIDDEN;
+
+    /* The kernel looks at no more than the low bits of the number. */
+    uint64_t function = 0;
+    const int r = tracefs_read_id(opener->tracefs_fd, "ftrace", "function", &function);
+    return id > UINT16_MAX || (r == 0 ? id == function : r != -ENOENT) ? -EFORBIDDEN : 0;
+}
+
+static int check_attr(struct opener *opener, const struct attr *attr) {
+    const uint64_t user_space_end = UINTPTR_MAX / 2;
+
+    switch (attr->type) {
+    case PERF_TYPE_HARDWARE:
+    case PERF_TYPE_HW_CACHE:
+        return check_pmu((uint32_t)(attr->config >> 32));
+    case PERF_TYPE_TRACEPOINT:
+        return check_tracepoint(opener, attr->config);
+    case PERF_TYPE_BREAKPOINT:
+        return attr->config1 > user_space_end || attr->config2 > user_space_end - attr->config1 ? -EFORBIDDEN : 0;
+    default:
+        return check_pmu(attr->type);
+    }
+}
+
+static int pid_of(int pidfd) {
+    AUTO_FREE char *info = sysfs_read("", "/proc/self/fdinfo/%d", pidfd);
+    const char *field = info ? sysfs_field(info, "Pid") : NULL;
+    if (!field)
+        return -EBADF;
+    /* -1 once it is reaped, and 0 if it lives in a namespace that we cannot see into. */
+    const long pid = strtol(field, NULL, 10);
+    return pid > 0 ? (int)pid : -ESRCH;
+}
+
+static int check_task(int task_fd, const struct request *request) {
+    struct task_status status;
+    const int r = task_read_status(task_fd, &status);
+    if (r < 0)
+        return r;
+    if (status.zombie)
+        return -ESRCH;
+    return task_is_open_to(&status, request->uid, request->gid) ? 0 : -ENOTOWNER;
+}
+
+/* With our capability the kernel makes no check of its own. A thread can change its ids, or die and leave its number
+ * to another, at any moment: so it is held by its folder, and checked again before the counter leaves this process. */
+static int open_on_task(union kernel_attr *attr, const struct request *request, int pidfd, int group_fd) {
+    const int pid = pid_of(pidfd);
+    if (pid < 0)
+        return pid;
+    AUTO_CLOSE int task_fd = task_open(pid, request->tid);
+    if (task_fd < 0)
+        return task_fd;
+    if (pidfd_has_exited(pidfd))
+        return -ESRCH;
+
+    int r = check_task(task_fd, request);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int fd = perf_open(attr, request->tid, -1, group_fd, 0);
+    r = check_task(task_fd, request);
+    return r < 0 ? r : take_fd(&fd);
+}
+
+static int open_counter(struct opener *opener, const struct request *request, const struct wire_fds *fds) {
+    size_t next = 0;
+    const int group_fd = request->with & WITH_GROUP ? fds->items[next++] : -1;
+    const int cgroup_fd = request->with & WITH_CGROUP ? fds->items[next++] : -1;
+    const int pidfd = request->with & WITH_PIDFD ? fds->items[next] : -1;
+
+    const int r = check_attr(opener, &request->attr);
+    if (r < 0)
+        return r;
+
+    union kernel_attr attr;
+    kernel_attr_init(&attr, &request->attr);
+    if (!opener->features.exclude_guest && opener->features.probe_event >= 0)
+        attr.fields.exclude_guest = 0;
+
+    if (pidfd >= 0)
+        return request->tid > 0 ? open_on_task(&attr, request, pidfd, group_fd) : -EINVAL;
+    if (request->cpu < 0)
+        return -EINVAL;
+    return perf_open(&attr, cgroup_fd, request->cpu, group_fd, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+}
+
+static int list_tracepoints(struct opener *opener) {
+    AUTO(buffer_done) struct buffer lines = {0};
+    const int r = find_tracefs(opener) < 0 ? opener->tracefs_fd : tracefs_list(opener->tracefs_fd, &lines);
+    if (r < 0)
+        return r;
+
+    AUTO_CLOSE int fd = memfd_create("tracepoints", MFD_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    return pwrite(fd, buffer_text(&lines), lines.length, 0) == (ssize_t)lines.length ? take_fd(&fd) : -ENOSPC;
+}
+
+static int hand_over(int fd, int *ret_fd) {
+    *ret_fd = MAX(fd, -1);
+    return MIN(fd, 0);
+}
+
+int opener_answer(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds, int *ret_fd) {
+    struct request request;
+    *ret_fd = -1;
+    if (size != sizeof(request))
+        return -EBADMSG;
+    memcpy(&request, message, size);
+    if (request.with > WITH_ALL || (size_t)__builtin_popcount(request.with) != fds->count)
+        return -EBADMSG;
+
+    switch (request.operation) {
+    case OPERATION_OPEN:
+        return hand_over(open_counter(opener, &request, fds), ret_fd);
+    case OPERATION_PID_OF:
+        return request.with == WITH_PIDFD ? pid_of(fds->items[0]) : -EBADMSG;
+    case OPERATION_TRACEPOINTS:
+        return hand_over(list_tracepoints(opener), ret_fd);
+    case OPERATION_QUIT:
+        return -ESHUTDOWN;
+    default:
+        return -EBADMSG;
+    }
+}
+
+static int serve_one(struct opener *opener, int socket_fd) {
+    char message[sizeof(struct request) + 1];
+    AUTO(wire_fds_done) struct wire_fds fds = {.count = 0};
+    const ssize_t size = wire_receive(socket_fd, message, sizeof(message), 0, &fds);
+    if (size <= 0)
+        return -ECONNRESET;
+
+    AUTO_CLOSE int fd = -1;
+    struct answer answer = {opener_answer(opener, message, (size_t)size, &fds, &fd)};
+    if (answer.result == -ESHUTDOWN)
+        return -ESHUTDOWN;
+
+    /* Whoever closes a descriptor last waits for it, and that must not be us. */
+    wire_fds_done(&fds);
+    ssize_t sent = wire_send(socket_fd, &answer, sizeof(answer), &fd, fd >= 0);
+    if (sent == -ETOOMANYREFS) {
+        answer.result = -EMFILE;
+        sent = wire_send(socket_fd, &answer, sizeof(answer), NULL, 0);
+    }
+    return sent < 0 ? (int)sent : 0;
+}
+
+static int take_signals(void) {
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
+    signal(SIGHUP, SIG_IGN);
+    return signalfd(-1, &ending, SFD_CLOEXEC);
+}
+
+int opener_run(int socket_fd) {
+    AUTO_CLOSE int signal_fd = take_signals();
+    struct opener opener = {.tracefs_fd = tracefs_open()};
+    int r = privilege_become_opener(&opener.features);
+    if (r < 0)
+        return log_error(r, "cannot drop the opener's capabilities: %s", strerror(-r));
+
+    probe_run(&opener.features);
+    wire_send(socket_fd, &opener.features, sizeof(opener.features), NULL, 0);
+
+    struct pollfd watched[] = {{.fd = socket_fd, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};
+    while (r == 0)
+        if (poll(watched, ARRAY_SIZE(watched), -1) > 0)
+            r = watched[1].revents ? -ESHUTDOWN : serve_one(&opener, socket_fd);
+    closep(&opener.tracefs_fd);
+    return r == -ESHUTDOWN ? 0 : r;
+}

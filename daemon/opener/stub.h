@@ -1,0 +1,32 @@
+/* The server's side of the opener: the real struct kernel. Threads take turns at it, one request at a time. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "common/error.h"
+#include "host/kernel.h"
+#include "opener/probe.h"
+
+struct stub {
+    struct kernel kernel;
+    struct features features;
+    pid_t pid; /* 0 once reaped */
+    int fd;
+    int status;
+    pthread_mutex_t lock;
+    atomic_bool broken; /* the opener gave no answer, and SIGCHLD was raised to say so */
+};
+
+/* Forks the opener and waits for its probe. It keeps our uid, so on a clean end it is the one to remove SOCKET_PATH,
+ * unless that is NULL. */
+int stub_start(struct stub *stub, const char *root, const char *socket_path);
+/* Tells the opener to end, and waits a little for that. Takes a stub that is still zeroed. */
+void stub_stop(struct stub *stub);
+
+enum opener_health { OPENER_RUNS, OPENER_STOPPED, OPENER_QUIT, OPENER_FAILED };
+
+enum opener_health stub_health(struct stub *stub);
+
+/* A catalog's load_tracepoints, with the stub as its userdata. */
+int stub_load_tracepoints(void *userdata, struct buffer *lines, struct error *error);

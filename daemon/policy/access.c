@@ -1,0 +1,139 @@
+#include "policy/access.h"
+
+#include <grp.h>
+#include <linux/perf_event.h>
+#include <pwd.h>
+#include <sys/socket.h>
+
+#include "common/number.h"
+
+/* Room for a group's list of members. */
+enum { LOOKUP_BYTES = 1 << 20 };
+
+int caller_init(struct caller *ret, int socket_fd) {
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return -errno;
+
+    AUTO_FREE gid_t *groups = NULL;
+    size = 0;
+    while (getsockopt(socket_fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0) {
+        if (errno != ERANGE)
+            return -errno;
+        groups = xreallocarray(groups, size, 1);
+    }
+    *ret = (struct caller){peer.pid, peer.uid, peer.gid, TAKE(groups), size / sizeof(gid_t)};
+    return 0;
+}
+
+void caller_done(struct caller *caller) {
+    free(TAKE(caller->groups));
+}
+
+static int look_up(const char *name, bool is_group, uint32_t *ret) {
+    uint64_t number;
+    if (parse_uint(name, &number) == 0 && number < UINT32_MAX) {
+        *ret = (uint32_t)number;
+        return 0;
+    }
+
+    AUTO_FREE char *space = xreallocarray(NULL, LOOKUP_BYTES, 1);
+    struct passwd user, *found_user = NULL;
+    struct group group, *found_group = NULL;
+    if (is_group)
+        getgrnam_r(name, &group, space, LOOKUP_BYTES, &found_group);
+    else
+        getpwnam_r(name, &user, space, LOOKUP_BYTES, &found_user);
+    if (!found_user && !found_group)
+        return -ENOENT;
+    *ret = found_user ? found_user->pw_uid : found_group->gr_gid;
+    return 0;
+}
+
+int audience_add(struct audience *audience, const char *word) {
+    audience->everyone |= streq(word, "everyone");
+    if (streq(word, "everyone") || streq(word, "trusted"))
+        return 0;
+
+    const bool is_group = *word == '@';
+    uint32_t id;
+    const int r = look_up(word + is_group, is_group, &id);
+    if (r < 0)
+        return r;
+    if (is_group)
+        *APPEND(audience->gids, audience->n_gids) = id;
+    else
+        audience_add_uid(audience, id);
+    return 0;
+}
+
+void audience_add_uid(struct audience *audience, uid_t uid) {
+    *APPEND(audience->uids, audience->n_uids) = uid;
+}
+
+void audience_done(struct audience *audience) {
+    free(audience->uids);
+    free(audience->gids);
+    *audience = (struct audience){0};
+}
+
+static bool caller_is_in(const struct caller *caller, gid_t gid) {
+    for (size_t i = 0; i < caller->n_groups; i++)
+        if (caller->groups[i] == gid)
+            return true;
+    return caller->gid == gid;
+}
+
+bool audience_admits(const struct audience *audience, const struct caller *caller) {
+    for (size_t i = 0; i < audience->n_uids; i++)
+        if (audience->uids[i] == caller->uid)
+            return true;
+    for (size_t i = 0; i < audience->n_gids; i++)
+        if (caller_is_in(caller, audience->gids[i]))
+            return true;
+    return audience->everyone;
+}
+
+const char *access_refusal(enum standing standing, const struct plan_event *event, const struct plan_member *member) {
+    const struct attr *attr = &member->attr;
+    const uint32_t outside_user_mode = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV;
+
+    if (event->filter && standing != STANDING_ROOT)
+        return "only root may filter a tracepoint";
+    if (standing != STANDING_ORDINARY)
+        return NULL;
+    if (attr->flags & (ATTR_PINNED | ATTR_EXCLUSIVE))
+        return "only trusted callers may pin an event or make it exclusive, as that can starve others; drop :D and :e";
+    if (attr->precise_ip > 0 || (attr->flags & ATTR_PRECISE_MAX))
+        return "only trusted callers may ask for a precise event; drop :p and :P, which change no count";
+
+    switch (member->class) {
+    case EVENT_SOFTWARE:
+        return attr->config == PERF_COUNT_SW_BPF_OUTPUT ? "only trusted callers may open bpf-output" : NULL;
+    case EVENT_CORE_NAMED:
+        return (attr->flags & outside_user_mode) == outside_user_mode
+                   ? NULL
+                   : "only trusted callers may count hardware events outside user mode; use :u";
+    case EVENT_CORE_RAW:
+        return "only trusted callers may use raw codes; use a name from 'perfcount list'";
+    case EVENT_TRACEPOINT:
+        return "only trusted callers may count tracepoints";
+    case EVENT_BREAKPOINT:
+        return "only trusted callers may set breakpoints";
+    default:
+        return "only trusted callers may use this PMU";
+    }
+}
+
+int access_check_plan(enum standing standing, const struct plan *plan, struct error *error) {
+    for (size_t g = 0; g < plan->n_groups; g++)
+        for (size_t i = 0; i < plan->groups[g].n_members; i++) {
+ const struct plan_member *member = &plan->groups[g].members[i];
+            const struct plan_event *event = &plan->events[member->event];
+            const char *refusal = access_refusal(standing, event, member);
+            if (refusal)
+                return error_set(error, -EACCES, "%s: %s", event->name, refusal);
+        }
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* Who may do what: perfcount-security(7). The decisions take plain data and make no system calls. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/error.h"
+#include "events/plan.h"
+
+/* The peer's credentials, as they were when it connected. */
+struct caller {
+    pid_t pid;
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    size_t n_groups;
+};
+
+int caller_init(struct caller *ret, int socket_fd);
+void caller_done(struct caller *caller);
+
+/* Users and groups, by number. A zeroed one admits nobody. */
+struct audience {
+    bool everyone;
+    uid_t *uids;
+    size_t n_uids;
+    gid_t *gids;
+    size_t n_gids;
+};
+
+/* Adds a word of Access=, which may block on the name service. -ENOENT if there is no such user or group. */
+int audience_add(struct audience *audience, const char *word);
+void audience_add_uid(struct audience *audience, uid_t uid);
+void audience_done(struct audience *audience);
+bool audience_admits(const struct audience *audience, const struct caller *caller);
+
+enum standing { STANDING_ORDINARY, STANDING_TRUSTED, STANDING_ROOT };
+
+/* Why a measurement by such a caller may not hold MEMBER, or NULL if it may. */
+const char *access_refusal(enum standing standing, const struct plan_event *event, const struct plan_member *member);
+/* -EACCES unless every member passes. */
+int access_check_plan(enum standing standing, const struct plan *plan, struct error *error);

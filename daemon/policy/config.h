@@ -1,0 +1,58 @@
+/* The configuration as written: perfcountd.conf(5). What its events mean on this machine is setup.h's business. */
+#pragma once
+
+#include "common/error.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "policy/limit.h"
+
+#define UNSET UINT64_MAX
+#define STANDARD_TRUSTED_GROUP "perfcount"
+
+/* One line of Events= or Metrics=. */
+struct config_line {
+    char *text;
+    char *filter;
+    char *origin; /* "file:line", or NULL for a built-in's */
+};
+
+struct config_lines {
+    struct config_line *items;
+    size_t count;
+};
+
+struct set_config {
+    char *name;
+    char *origin; /* where its section first stands, or NULL for a built-in that nobody amended */
+    bool builtin;
+    bool from_machine; /* a built-in whose events depend on the machine, and have not been cleared */
+    bool enabled;
+    bool access_given;
+    struct config_lines events, metrics;
+    struct strings access, cgroups;
+    struct strings cpus;                                  /* lists, or "all"; empty for all but the isolated */
+    uint64_t interval_ns, history_ns, public_interval_ns; /* UNSET: as the events and the daemon have it */
+    uint64_t max_cgroups;
+};
+
+struct config {
+    char *trusted_group;
+    uint64_t public_interval_ns;
+    bool everyone_measures;
+    bool default_sets;
+    uint64_t limits[LIMIT_END];
+    struct set_config *sets;
+    size_t n_sets;
+};
+
+/* The defaults, with the built-in sets. */
+struct config *config_new(void);
+void config_free(struct config *config);
+DEFINE_FREEP(struct config, config_free)
+
+/* The set of this name, made if there is none. The pointer holds until the next is made. */
+struct set_config *config_set(struct config *config, const char *name);
+bool config_set_is_enabled(const struct config *config, const struct set_config *set);
+
+void config_lines_add(struct config_lines *lines, const char *text, const char *origin);
+void config_lines_done(struct config_lines *lines);

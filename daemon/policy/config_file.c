@@ -1,0 +1,134 @@
+/*
+ * The syntax is systemd's: sections, Key=value, and comments on lines of their own. inih does not fit it: as most
+ * distributions build it, it cuts lines at 200 bytes and values at a semicolon, and tells no handler its line number.
+ */
+#include "policy/config_file.h"
+
+#include <fcntl.h>
+
+#include "host/sysfs.h"
+#include "policy/config_keys.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+
+enum { LARGEST_FILE = 1 << 20, LONGEST_SET_NAME = 63, MOST_PROBLEMS = 50 };
+
+struct parser {
+    struct config *config;
+    enum { BEFORE_SECTIONS, IN_DAEMON, IN_SET, IN_BAD_SECTION } section;
+    struct set_config *set;
+    const char *origin;
+    struct error error;
+};
+
+static int enter_section(struct parser *parser, char *line) {
+    parser->section = IN_BAD_SECTION;
+    parser->set = NULL;
+    char *end = strchr(line, ']');
+    if (!end || !strchr("#;", *text_trim(end + 1)))
+        return error_set(&parser->error, -EINVAL, "a section's header is [Daemon] or [Set NAME], alone on its line");
+    *end = '\0';
+
+    AUTO(strings_done) struct strings words = {0};
+    strings_add_words(&words, line + 1, " \t\"");
+    const char *kind = words.count > 0 ? words.items[0] : "";
+    if (strcasecmp(kind, "Daemon") == 0 && words.count == 1) {
+        parser->section = IN_DAEMON;
+        return 0;
+    }
+    if (strcasecmp(kind, "Set") != 0) {
+        struct nearest nearest = {.word = kind};
+        nearest_offer(&nearest, "Daemon");
+        nearest_offer(&nearest, "Set");
+        AUTO_FREE char *hint = nearest_hint(&nearest);
+        return error_set(&parser->error, -EINVAL, "unknown section [%s], which is neither [Daemon] nor [Set NAME]%s",
+                         line + 1, hint);
+    }
+
+    const char *name = words.count == 2 ? words.items[1] : "";
+    if (strchr("-.", *name) || name[strspn(name, NAME_CHARACTERS)] != '\0' || strlen(name) > LONGEST_SET_NAME)
+        return error_set(&parser->error, -EINVAL,
+                         "[%s] needs one name of up to %d letters, digits, '_', '-' and '.', as in [Set scheduler]",
+                         line + 1, LONGEST_SET_NAME);
+    parser->section = IN_SET;
+    parser->set = config_set(parser->config, name);
+    if (!parser->set->origin)
+        parser->set->origin = xstrdup(parser->origin);
+    return 0;
+}
+
+static char *unquote(char *value) {
+    const size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", value[0]) || strchr(value + 1, value[0]) != value + length - 1)
+        return value;
+    value[length - 1] = '\0';
+    return text_trim(value + 1);
+}
+
+static int parse_line(struct parser *parser, char *line) {
+    if (strchr("#;", *line))
+        return 0;
+    if (*line == '[')
+        return enter_section(parser, line);
+
+    char *equals = strchr(line, '=');
+    if (!equals)
+        return error_set(&parser->error, -EINVAL, "this is neither Key=value, a [section] nor a comment");
+    *equals = '\0';
+    const char *key = text_trim(line), *value = unquote(text_trim(equals + 1));
+    if (parser->section == BEFORE_SECTIONS)
+        return error_set(&parser->error, -EINVAL, "%s= stands before any section; put [Daemon] or [Set NAME] above it",
+                         key);
+    if (parser->section == IN_BAD_SECTION)
+        return 0;
+    return config_assign(parser->config, parser->set, key, value, parser->origin, &parser->error);
+}
+
+void config_parse(struct config *config, const char *file, const char *text, size_t length, struct strings *problems) {
+    if (memchr(text, '\0', length)) {
+        strings_addf(problems, "%s:1: the file holds NUL bytes; save it as UTF-8, not UTF-16", file);
+        return;
+    }
+
+    AUTO_FREE char *copy = xstrndup(text, length);
+    struct parser parser = {.config = config};
+    char *rest = copy + (text_after(copy, "\xef\xbb\xbf") ? 3 : 0);
+    for (unsigned number = 1; *rest && problems->count < MOST_PROBLEMS; number++) {
+        char *line = rest;
+        rest += strcspn(rest, "\r\n");
+        const size_t ending = text_after(rest, "\r\n") ? 2 : *rest != '\0';
+        *rest = '\0';
+        rest += ending;
+
+        AUTO_FREE char *origin = xasprintf("%s:%u", file, number);
+        parser.origin = origin;
+        if (parse_line(&parser, text_trim(line)) < 0)
+            strings_addf(problems, "%s: %s", origin, parser.error.message);
+        error_done(&parser.error);
+    }
+}
+
+static void read_file(struct config *config, const char *path, bool required, struct strings *problems) {
+    AUTO(buffer_done) struct buffer text = {0};
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const int r = fd < 0 ? -errno : buffer_read_all(&text, fd, LARGEST_FILE);
+    if (r == 0)
+        config_parse(config, path, buffer_text(&text), text.length, problems);
+    else if (r != -ENOENT || required)
+        strings_addf(problems, "%s: cannot be read by uid %u: %s", path, geteuid(), strerror(-r));
+}
+
+void config_read(struct config *config, const char *path, bool required, struct strings *problems) {
+    read_file(config, path, required, problems);
+
+    AUTO(strings_done) struct strings names = {0};
+    const int r = sysfs_list("", &names, "%s.d", path);
+    if (r < 0 && r != -ENOENT && r != -ENOTDIR)
+        strings_addf(problems, "%s.d: cannot be read by uid %u: %s", path, geteuid(), strerror(-r));
+
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *drop_in = xasprintf("%s.d/%s", path, names.items[i]);
+        if (names.items[i][0] != '.' && text_ends_with(drop_in, ".conf"))
+            read_file(config, drop_in, true, problems);
+    }
+}

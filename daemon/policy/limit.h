@@ -1,0 +1,29 @@
+/* Every bound on what clients may cost, in one table. Each is a key of [Daemon]. */
+#pragma once
+
+#include <stdint.h>
+
+enum limit {
+    LIMIT_REQUEST_BYTES,
+    LIMIT_REQUEST_DEPTH,
+    LIMIT_REQUEST_EVENTS,
+    LIMIT_REQUEST_TIMEOUT,
+    LIMIT_SHORTEST_INTERVAL,
+    LIMIT_CONNECTIONS,
+    LIMIT_MEASUREMENTS,
+    LIMIT_DESCRIPTORS,
+    LIMIT_QUEUED_BYTES,
+    LIMIT_CGROUPS,
+    LIMIT_ENDED_CGROUPS,
+    LIMIT_END,
+};
+
+enum limit_unit { UNIT_COUNT, UNIT_BYTES, UNIT_NS };
+
+struct limit_info {
+    const char *key;
+    enum limit_unit unit;
+    uint64_t standard, least, most;
+};
+
+extern const struct limit_info limit_table[LIMIT_END];

@@ -1,0 +1,215 @@
+#include "policy/quota.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "common/json_writer.h"
+#include "common/memory.h"
+#include "common/wire.h"
+
+enum {
+    OWN_DESCRIPTORS = 16, /* the loop, the listener, the opener, the log */
+    MOST_PASSING = WIRE_MAX_FDS + 128, /* one message's worth from a client, and files that threads have open */
+    MOST_RESERVED = 1024,
+};
+
+static const struct {
+    enum limit limit;
+    const char *noun;
+} resources[RESOURCE_END] = {
+    [RESOURCE_CONNECTIONS] = {LIMIT_CONNECTIONS, "connections"},
+    [RESOURCE_MEASUREMENTS] = {LIMIT_MEASUREMENTS, "measurements"},
+    [RESOURCE_DESCRIPTORS] = {LIMIT_DESCRIPTORS, "descriptors"},
+    [RESOURCE_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes"},
+};
+
+struct account {
+    struct quota *quota;
+    uid_t uid;
+    bool trusted;
+    size_t refs;
+    uint64_t held[RESOURCE_END];
+    LIST_ENTRY(account) link;
+};
+
+struct quota {
+    pthread_mutex_t lock;
+    uint64_t descriptor_limit, pool, reserve;
+    uint64_t limits[LIMIT_END];
+    uint64_t held[RESOURCE_END];
+    struct account sets;
+    LIST_HEAD(, account) accounts;
+};
+
+static uint64_t minus(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}
+
+struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_END]) {
+    struct quota *quota = xcalloc(1, sizeof(*quota));
+    pthread_mutex_init(&quota->lock, NULL);
+    quota->descriptor_limit = descriptor_limit;
+    quota->pool = minus(descriptor_limit, OWN_DESCRIPTORS + MIN(descriptor_limit / 8, MOST_PASSING));
+    quota->reserve = MIN(quota->pool / 4, MOST_RESERVED);
+    quota->sets = (struct account){.quota = quota, .trusted = true, .refs = 1};
+    quota_set_limits(quota, limits);
+    return quota;
+}
+
+void quota_free(struct quota *quota) {
+    assert(!quota || LIST_EMPTY(&quota->accounts));
+    free(quota);
+}
+
+void quota_set_limits(struct quota *quota, const uint64_t limits[LIMIT_END]) {
+    pthread_mutex_lock(&quota->lock);
+    memcpy(quota->limits, limits, sizeof(quota->limits));
+    pthread_mutex_unlock(&quota->lock);
+}
+
+uint64_t quota_limit_for(uint64_t set_descriptors) {
+    return set_descriptors + OWN_DESCRIPTORS + MOST_PASSING + MOST_RESERVED;
+}
+
+struct account *quota_account(struct quota *quota, uid_t uid, bool trusted) {
+    pthread_mutex_lock(&quota->lock);
+    struct account *account;
+    LIST_FOREACH(account, &quota->accounts, link)
+        if (account->uid == uid)
+            break;
+    if (!account) {
+        account = xcalloc(1, sizeof(*account));
+        *account = (struct account){.quota = quota, .uid = uid};
+        LIST_INSERT_HEAD(&quota->accounts, account, link);
+    }
+    account->trusted = trusted;
+    account->refs++;
+    pthread_mutex_unlock(&quota->lock);
+    return account;
+}
+
+struct account *quota_sets_account(struct quota *quota) {
+    return &quota->sets;
+}
+
+struct account *account_ref(struct account *account) {
+    pthread_mutex_lock(&account->quota->lock);
+    account->refs++;
+    pthread_mutex_unlock(&account->quota->lock);
+    return account;
+}
+
+void account_unref(struct account *account) {
+    if (!account)
+        return;
+    struct quota *quota = account->quota;
+    pthread_mutex_lock(&quota->lock);
+    if (--account->refs == 0) {
+        LIST_REMOVE(account, link);
+        free(account);
+    }
+    pthread_mutex_unlock(&quota->lock);
+}
+
+static uint64_t pool_room(const struct account *account) {
+    const struct quota *quota = account->quota;
+    const uint64_t held = account->held[RESOURCE_DESCRIPTORS];
+    const uint64_t unused = minus(quota->pool, quota->held[RESOURCE_DESCRIPTORS]);
+
+    if (account == &quota->sets)
+        return MIN(unused, minus(quota->pool - quota->reserve, held));
+    if (account->trusted)
+        return unused;
+    return minus(minus(unused + held, quota->reserve / 2) / 2, held);
+}
+
+static uint64_t own_room(const struct account *account, enum resource resource) {
+    /* Memory is bounded for everyone. The rest of what a trusted caller holds is bounded by the pool. */
+    if (account->trusted && resource != RESOURCE_BYTES)
+        return UINT64_MAX;
+    return minus(account->quota->limits[resources[resource].limit], account->held[resource]);
+}
+
+uint64_t account_room(struct account *account) {
+    pthread_mutex_lock(&account->quota->lock);
+    const uint64_t room = MIN(pool_room(account), own_room(account, RESOURCE_DESCRIPTORS));
+    pthread_mutex_unlock(&account->quota->lock);
+    return room;
+}
+
+static int check(const struct account *account, enum resource resource, uint64_t amount, struct error *error) {
+    const struct quota *quota = account->quota;
+    if (amount > own_room(account, resource))
+        return error_set(error, -EDQUOT,
+                         "uid %u has %" PRIu64 " %s and asks for %" PRIu64 " more, but %s= allows %" PRIu64
+                         "; let some go, or have the limit raised in perfcountd.conf",
+                         account->uid, account->held[resource], resources[resource].noun, amount,
+                         resource_limit_key(resource), quota->limits[resources[resource].limit]);
+    if (resource == RESOURCE_DESCRIPTORS && amount > pool_room(account))
+        return error_set(error, -EDQUOT,
+                         "this needs %" PRIu64 " descriptors, and perfcountd can spare %" PRIu64 " of its %" PRIu64
+                         "; raise LimitNOFILE= in its unit (or ulimit -Hn), or count fewer events",
+                         amount, pool_room(account), quota->descriptor_limit);
+    return 0;
+}
+
+static void book(struct account *account, enum resource resource, uint64_t amount) {
+    account->held[resource] += amount;
+    account->quota->held[resource] += amount;
+}
+
+int account_charge(struct account *account, enum resource resource, uint64_t amount, struct error *error) {
+    pthread_mutex_lock(&account->quota->lock);
+    const int r = check(account, resource, amount, error);
+    if (r == 0)
+        book(account, resource, amount);
+    pthread_mutex_unlock(&account->quota->lock);
+    return r;
+}
+
+void account_force(struct account *account, enum resource resource, uint64_t amount) {
+    pthread_mutex_lock(&account->quota->lock);
+    book(account, resource, amount);
+    pthread_mutex_unlock(&account->quota->lock);
+}
+
+void account_refund(struct account *account, enum resource resource, uint64_t amount) {
+    pthread_mutex_lock(&account->quota->lock);
+    assert(account->held[resource] >= amount);
+    book(account, resource, -amount);
+    pthread_mutex_unlock(&account->quota->lock);
+}
+
+const char *resource_limit_key(enum resource resource) {
+    return limit_table[resources[resource].limit].key;
+}
+
+void quota_write(struct quota *quota, const struct account *only, struct buffer *out) {
+    pthread_mutex_lock(&quota->lock);
+    const uint64_t *shown = only ? only->held : quota->held;
+    json_open_object(out, "descriptors");
+    json_put_uint(out, "used", shown[RESOURCE_DESCRIPTORS] + (only ? quota->sets.held[RESOURCE_DESCRIPTORS] : 0));
+    json_put_uint(out, "limit", quota->descriptor_limit);
+    json_put_uint(out, "reserve", quota->reserve);
+    json_close_object(out);
+    json_put_uint(out, "clients", shown[RESOURCE_CONNECTIONS]);
+    json_put_uint(out, "measurements", shown[RESOURCE_MEASUREMENTS]);
+
+    json_open_array(out, "usage");
+    const struct account *account;
+    LIST_FOREACH(account, &quota->accounts, link) {
+        if (only && account != only)
+            continue;
+        json_open_object(out, NULL);
+        json_put_uint(out, "uid", account->uid);
+        json_put_uint(out, "connections", account->held[RESOURCE_CONNECTIONS]);
+        json_put_uint(out, "measurements", account->held[RESOURCE_MEASUREMENTS]);
+        json_put_uint(out, "descriptors", account->held[RESOURCE_DESCRIPTORS]);
+        json_put_uint(out, "queued_bytes", account->held[RESOURCE_BYTES]);
+        json_close_object(out);
+    }
+    json_close_array(out);
+    pthread_mutex_unlock(&quota->lock);
+}

@@ -1,0 +1,48 @@
+/*
+ * Who holds how much. Whatever costs the daemon something is charged to an account when it is made, and refunded when
+ * it is gone. Any thread may charge and refund.
+ *
+ * Descriptors come from one pool. Sets leave a reserve for clients. Ordinary users together leave a reserve for trusted
+ * callers and the sets, and each may hold at most half of what the others have left, so that nobody can lock out the
+ * next.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "common/buffer.h"
+#include "common/error.h"
+#include "policy/limit.h"
+
+enum resource { RESOURCE_CONNECTIONS, RESOURCE_MEASUREMENTS, RESOURCE_DESCRIPTORS, RESOURCE_BYTES, RESOURCE_END };
+
+struct quota;
+struct account;
+
+struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_END]);
+void quota_free(struct quota *quota);
+void quota_set_limits(struct quota *quota, const uint64_t limits[LIMIT_END]);
+
+/* The RLIMIT_NOFILE under which sets may hold this many. */
+uint64_t quota_limit_for(uint64_t set_descriptors);
+
+/* Writes `descriptors`, `clients`, `measurements` and `usage` into an open object: everyone's, or that of ONLY. */
+void quota_write(struct quota *quota, const struct account *only, struct buffer *out);
+
+/* A new reference to the account of UID, which from now on counts as TRUSTED or not. */
+struct account *quota_account(struct quota *quota, uid_t uid, bool trusted);
+/* Borrowed. */
+struct account *quota_sets_account(struct quota *quota);
+struct account *account_ref(struct account *account);
+void account_unref(struct account *account);
+
+/* -EDQUOT, with a message that names the setting. */
+int account_charge(struct account *account, enum resource resource, uint64_t amount, struct error *error);
+/* For what has been taken already and cannot be refused. */
+void account_force(struct account *account, enum resource resource, uint64_t amount);
+void account_refund(struct account *account, enum resource resource, uint64_t amount);
+/* How many more descriptors it could be charged now. */
+uint64_t account_room(struct account *account);
+
+const char *resource_limit_key(enum resource resource);

@@ -1,0 +1,55 @@
+/* The configuration as it applies to this machine: events resolved, names looked up, defaults filled in. */
+#pragma once
+
+#include "events/metrics.h"
+#include "host/cgroup.h"
+#include "host/cpuset.h"
+#include "policy/access.h"
+#include "policy/config.h"
+
+struct set_spec {
+    const struct set_config *config;
+    char *inactive; /* why it is not to be opened, or NULL; if not NULL, the rest is empty */
+    struct plan *plan;
+    struct audience audience;
+    struct cpuset cpus;    /* those that it may count on, whether they exist or not */
+    char *omitted_cpus;    /* or NULL */
+    struct cgroup_globs cgroups;
+    uint64_t interval_ns, public_interval_ns;
+    size_t history_rows, max_cgroups;
+    uint64_t fingerprint; /* of what it counts: sets with the same may share counters and totals */
+};
+
+struct setup {
+    size_t refs;
+    struct config *config;
+    struct metrics *metrics;
+    struct audience trusted;
+    uid_t owner; /* who started the daemon */
+    struct set_spec *sets;
+    size_t n_sets;
+    struct strings errors, warnings;
+    struct strings lacks; /* configured events that this machine does not have */
+};
+
+struct setup_source {
+    const char *path;
+    bool required; /* the file must exist */
+    const char *root;
+    struct catalog *catalog;
+    uid_t owner;
+};
+
+/* Always gives a setup; one with errors must not be used. Blocks on files and the name service. */
+struct setup *setup_load(const struct setup_source *source);
+/* The same for a configuration that has been read, which it takes. */
+struct setup *setup_new(struct config *config, const struct setup_source *source);
+/* References are for the loop's thread alone. */
+struct setup *setup_ref(struct setup *setup);
+void setup_unref(struct setup *setup);
+DEFINE_FREEP(struct setup, setup_unref)
+
+enum standing setup_standing(const struct setup *setup, const struct caller *caller);
+/* The most that the sets can need at once on a machine with these CPUs. */
+uint64_t setup_descriptors(const struct setup *setup, const char *root);
+void setup_print(const struct setup *setup, struct buffer *out);
