@@ -6,6 +6,7 @@ subdir('events')
 subdir('opener')
 subdir('policy')
 subdir('counters')
+subdir('server')
 
 daemon_include = include_directories('.')
 daemon = declare_dependency(
@@ -18,3 +19,5 @@ daemon = declare_dependency(
         dependencies: daemon_dependencies,
     ),
 )
+
+perfcountd = executable('perfcountd', 'main.c', dependencies: daemon, install: true)

@@ -9,7 +9,9 @@
 
 #include "counters/group.h"
 
-enum { PASSES = 3 };
+enum {
+    PASSES = 3
+};
 
 void attachment_add(struct attachment *attachment, int pidfd) {
     APPEND(attachment->processes, attachment->n_processes)->pidfd = pidfd;
@@ -26,7 +28,8 @@ static int refuse(const struct attachment *attachment, const struct task_status 
         why = "it belongs to another user";
     else if (status->uids[1] != attachment->uid || status->uids[2] != attachment->uid)
         why = "it is setuid";
-    else if (status->gids[0] != attachment->gid || status->gids[1] != attachment->gid || status->gids[2] != attachment->gid)
+    else if (status->gids[0] != attachment->gid || status->gids[1] != attachment->gid ||
+             status->gids[2] != attachment->gid)
         why = "it is setgid, or runs under another group";
     else if (status->capabilities == 0)
         why = "it is not dumpable";
@@ -134,8 +137,10 @@ static int identify(const struct attachment *attachment, struct meter *meter, st
     process->first_user_ns = times.user_ns;
     const int r = task_status_of(pid, pid, &process->first);
     if (r < 0 && !pidfd_has_exited(process->pidfd))
-        return error_set(error, -EACCES, "process %d cannot be checked, so it may not be measured; if /proc is mounted "
-                         "with hidepid, perfcountd must be in the group of its gid= option", pid);
+        return error_set(error, -EACCES,
+                         "process %d cannot be checked, so it may not be measured; if /proc is mounted "
+                         "with hidepid, perfcountd must be in the group of its gid= option",
+                         pid);
     /* A pidfd of a single thread would name one that its process's own pidfd names as well. */
     if (r == 0 && process->first.tgid != pid)
         return error_set(error, -EINVAL, "%d is a thread; give its process, and name it in threads", pid);

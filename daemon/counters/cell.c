@@ -11,8 +11,11 @@
 _Static_assert(sizeof(struct count) == 72 && sizeof(struct cell) == 80, "a new layout needs a new format version");
 
 struct cell *cells_append(struct buffer *cells, const struct cell *shape) {
-    const struct cell head = {
-        .group = shape->group, .first = shape->first, .n_counts = shape->n_counts, .cpu = shape->cpu, .place = shape->place};
+    const struct cell head = {.group = shape->group,
+                              .first = shape->first,
+                              .n_counts = shape->n_counts,
+                              .cpu = shape->cpu,
+                              .place = shape->place};
     const size_t offset = cells->length;
     buffer_reserve(cells, cell_size(&head));
     cells->length += cell_size(&head);
@@ -130,7 +133,8 @@ void cell_miss_until(struct cell *cell, enum cause cause, uint64_t now) {
 
 /* Stops at 2^63, which ends the epoch, so that nothing wraps before that is seen. */
 static uint64_t add_scaled(uint64_t total, uint64_t raw, uint64_t covered, uint64_t running) {
-    const unsigned __int128 more = covered == running || running == 0 ? raw : (unsigned __int128)raw * covered / running;
+    const unsigned __int128 more =
+        covered == running || running == 0 ? raw : (unsigned __int128)raw * covered / running;
     const unsigned __int128 sum = total + more;
     return sum > INT64_MAX ? (uint64_t)INT64_MAX + 1 : (uint64_t)sum;
 }

@@ -103,11 +103,13 @@ static char *choose_source(struct excerpt *excerpt, const struct excerpt_wish *w
     }
 
     if (closed)
-        return xasprintf("the set '%s' counts %s, but its Access= does not admit you; ask the administrator", closed, name);
+        return xasprintf("the set '%s' counts %s, but its Access= does not admit you; ask the administrator", closed,
+                         name);
     const char *idle = find_idle_set(engine->setup, name, by_cgroup);
     if (idle)
         return xasprintf("no set that you may read counts %s there; ask the administrator to enable the set '%s' and "
-                         "admit you with Access=", name, idle);
+                         "admit you with Access=",
+                         name, idle);
     return xasprintf("no set that you may read counts %s there; ask the administrator for a set with Events=%s%s%s and "
                      "an Access= that admits you",
                      name, name, by_cgroup ? ", CGroups=" : "", by_cgroup ? wish->cgroups->items[0] : "");
@@ -265,13 +267,15 @@ static struct reading *compose(struct excerpt *excerpt) {
         struct scope_totals *scope = &scopes[i];
         pointers[i] = scope;
         if (n_cgroups > 0)
-            *scope = (struct scope_totals){.id = i + 1, .name = excerpt->cgroups.items[i], .ended_ns = excerpt->time_ns};
+            *scope =
+                (struct scope_totals){.id = i + 1, .name = excerpt->cgroups.items[i], .ended_ns = excerpt->time_ns};
         for (size_t other = 0; other < n_cgroups; other++)
             scope->nested |= cgroup_contains(excerpt->cgroups.items[other], scope->name);
 
         for (size_t s = 0; s < excerpt->n_sources; s++) {
             const struct source *source = excerpt->sources[s];
-            for (const struct scope_totals *from = source->sum->scopes; from < source->sum->scopes + source->sum->n_scopes; from++)
+            for (const struct scope_totals *from = source->sum->scopes;
+                 from < source->sum->scopes + source->sum->n_scopes; from++)
                 if (!scope->name || streq(from->name, scope->name)) {
                     copy_counts(source, set_of(source)->spec->plan, from, scope);
                     scope->ended_ns = from->ended_ns;

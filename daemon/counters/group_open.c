@@ -1,7 +1,9 @@
 #include "counters/group.h"
 
 /* A thread that forks while its group is being built spoils the group. That is rare, so a few tries are enough. */
-enum { TRIES_ON_A_THREAD = 8 };
+enum {
+    TRIES_ON_A_THREAD = 8
+};
 
 static bool is_lent(const struct meter *meter, const struct cell *cell) {
     for (size_t i = 0; meter->orders.lent && i < cell->n_counts; i++)
@@ -60,8 +62,8 @@ static struct attr attr_for(const struct meter *meter, const struct cell *cell, 
     const struct attr *head = &cell_member(cell, meter->plan, 0)->attr;
     struct attr attr = cell_member(cell, meter->plan, index)->attr;
 
-    /* The kernel inherits groups whole or not at all. Only the leader is disabled: on Linux 6.12 and later, a sibling of
-     * another software PMU that is enabled after its leader reads 0 for ever. */
+    /* The kernel inherits groups whole or not at all. Only the leader is disabled: on Linux 6.12 and later, a sibling
+     * of another software PMU that is enabled after its leader reads 0 for ever. */
     attr.flags &= ~(leader_only | ATTR_INHERIT);
     if (meter->kind == METER_TASKS && !(head->flags & ATTR_NO_INHERIT))
         attr.flags |= (head->flags | meter->attr_flags) & ATTR_INHERIT;

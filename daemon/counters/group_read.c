@@ -10,7 +10,9 @@
 #define FROZEN_NS (10 * NS_PER_MS)
 
 /* A group cannot be read while a child that inherited it is being born or buried. */
-enum { TRIES_AMID_FORKS = 2000 };
+enum {
+    TRIES_AMID_FORKS = 2000
+};
 
 union group_space {
     struct group_values values;
@@ -97,8 +99,8 @@ static void read_cell(struct meter *meter, struct cell *cell, bool follows_clock
     book(meter, cell, &interval, now);
 
     const uint64_t elapsed = advance_of(now, cell->seen_ns), lag = advance_of(elapsed, interval.enabled_ns);
-    const bool suspect = follows_clock && !cell->stopped && lag > 0 &&
-                         (interval.enabled_ns == 0 || lag > NS_PER_MS + elapsed / 1000);
+    const bool suspect =
+        follows_clock && !cell->stopped && lag > 0 && (interval.enabled_ns == 0 || lag > NS_PER_MS + elapsed / 1000);
     if (follows_clock && (cell->state == CELL_DEAD || (suspect && is_frozen(meter, cell)))) {
         cell->seen_ns += interval.enabled_ns;
         if (lag > FROZEN_NS)
@@ -110,7 +112,8 @@ static void read_cell(struct meter *meter, struct cell *cell, bool follows_clock
 
 static bool are_twins(const struct plan *plan, const struct cell *a, const struct cell *b) {
     const struct plan_group *group = &plan->groups[b->group];
-    return b->state == CELL_OPEN && group->placement == PLACE_PMU_CPUS && group->source == plan->groups[a->group].source &&
+    return b->state == CELL_OPEN && group->placement == PLACE_PMU_CPUS &&
+           group->source == plan->groups[a->group].source &&
            cell_member(a, plan, 0)->event == cell_member(b, plan, 0)->event;
 }
 
@@ -169,7 +172,8 @@ bool group_read_scope(struct meter *meter, struct scope *scope, uint64_t now) {
     bool alive = true;
 
     CELL_FOREACH(cell, &scope->totals.cells) {
-        const bool has_twins = meter->kind == METER_TASKS && meter->plan->groups[cell->group].placement == PLACE_PMU_CPUS;
+        const bool has_twins =
+            meter->kind == METER_TASKS && meter->plan->groups[cell->group].placement == PLACE_PMU_CPUS;
         if (cell->state == CELL_CLOSED && meter->orders.paused)
             cell->seen_ns = now;
         else if (cell->state == CELL_CLOSED)

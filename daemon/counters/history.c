@@ -21,7 +21,9 @@ struct row_scope {
     struct tally tallies[];
 };
 
-enum { LARGEST_SIDE = 1 << 18 };
+enum {
+    LARGEST_SIDE = 1 << 18
+};
 
 static struct ring *ring_of(const struct history *history) {
     return (struct ring *)(void *)history->region.label;
@@ -91,8 +93,8 @@ static void rebuild(struct history *history, const struct ring *shape) {
 static void reshape(struct history *history, size_t n_rows, size_t n_scopes) {
     const struct ring *ring = ring_of(history);
     if (ring->n_rows != n_rows || ring->n_scopes != n_scopes)
-        rebuild(history,
-                &(struct ring){.label = ring->label, .n_events = ring->n_events, .n_rows = n_rows, .n_scopes = n_scopes});
+        rebuild(history, &(struct ring){
+                             .label = ring->label, .n_events = ring->n_events, .n_rows = n_rows, .n_scopes = n_scopes});
 }
 
 void history_init(struct history *ret, struct region *kept, const char *set, uint64_t fingerprint, size_t n_events,

@@ -1,8 +1,8 @@
 /*
  * When a task executes a setuid, setcap or unreadable program, the kernel ends its counters without a sign: they read
- * like those of a task that sleeps. So it is inferred, in three ways. A command that ran and took not one page fault was
- * stopped at its exec. A command that used more CPU time than its counters saw had a part hidden. A process that has a
- * new name and has become privileged was stopped when it did.
+ * like those of a task that sleeps. So it is inferred, in three ways. A command that ran and took not one page fault
+ * was stopped at its exec. A command that used more CPU time than its counters saw had a part hidden. A process that
+ * has a new name and has become privileged was stopped when it did.
  */
 #include "counters/attach.h"
 

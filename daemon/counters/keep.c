@@ -59,8 +59,9 @@ static int store(const struct scope *scope, struct region *region, int region_fd
 static void replace(const struct meter *meter, struct scope *scope) {
     const size_t cells_size = scope->totals.cells.length;
     struct keep *keep = xcalloc(1, sizeof(*keep));
-    AUTO_CLOSE int fd = region_init(&keep->region, sizeof(struct kept_scope) + 2 * (sizeof(struct kept_slot) + cells_size),
-                                    meter->name, meter->fingerprint);
+    AUTO_CLOSE int fd =
+        region_init(&keep->region, sizeof(struct kept_scope) + 2 * (sizeof(struct kept_slot) + cells_size), meter->name,
+                    meter->fingerprint);
 
     struct kept_scope *head = keep_head(keep);
     head->id = scope->totals.id;

@@ -20,7 +20,8 @@ static bool shares_socket(struct layout *layout, const struct meter *meter, int 
     return false;
 }
 
-/* Of CANDIDATES, those that are allowed; and on a socket that has allowed CPUs but no allowed candidate, all of them. */
+/* Of CANDIDATES, those that are allowed; and on a socket that has allowed CPUs but no allowed candidate, all of them.
+ */
 static struct cpuset pick_for_sockets(struct layout *layout, const struct meter *meter, const struct cpuset *candidates,
                                       const struct cpuset *allowed) {
     struct cpuset direct = *candidates;

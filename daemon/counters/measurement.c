@@ -60,7 +60,8 @@ static void on_tick(struct alarm *alarm) {
 }
 
 static void start_reader(struct measurement *measurement, enum standing standing) {
-    static const struct reader_hooks hooks = {.prepare = prepare, .taken = on_taken, .release = release, .closed = destroy};
+    static const struct reader_hooks hooks = {
+        .prepare = prepare, .taken = on_taken, .release = release, .closed = destroy};
     struct engine *engine = measurement->engine;
     const struct measurement_spec *spec = &measurement->spec;
 

@@ -19,5 +19,6 @@ daemon_sources += files(
     'region.c',
     'set.c',
     'table.c',
+    'trial.c',
     'waiter.c',
 )

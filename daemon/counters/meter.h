@@ -15,7 +15,11 @@
 
 struct keep;
 
-enum meter_kind { METER_CPUS, METER_CGROUPS, METER_TASKS };
+enum meter_kind {
+    METER_CPUS,
+    METER_CGROUPS,
+    METER_TASKS
+};
 
 struct scope {
     struct scope_totals totals;

@@ -14,7 +14,10 @@
 /* Four bytes as a socket filter loads them. */
 #define WORD(a, b, c, d) ((uint32_t)(a) << 24 | (uint32_t)(b) << 16 | (uint32_t)(c) << 8 | (uint32_t)(d))
 
-enum { KERNEL_UEVENTS = 1, MOST_DRAINED = 64 };
+enum {
+    KERNEL_UEVENTS = 1,
+    MOST_DRAINED = 64
+};
 
 static void announce(struct damper *damper) {
     damper->pending = alarm_is_set(&damper->pause);

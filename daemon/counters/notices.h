@@ -6,7 +6,11 @@
 
 #include "host/alarm.h"
 
-enum notice { NOTICE_CPUS, NOTICE_CGROUPS, NOTICE_END };
+enum notice {
+    NOTICE_CPUS,
+    NOTICE_CGROUPS,
+    NOTICE_END
+};
 
 struct notice_source {
     struct event event;

@@ -4,7 +4,10 @@
 
 /* Reading a group on an idle CPU takes some 25 µs. Up to this many, that is less than others would notice, and about
  * what handing it to a thread would add. */
-enum { MOST_GROUPS_ON_THE_LOOP = 8, MOST_SCOPES_ON_THE_LOOP = 16 };
+enum {
+    MOST_GROUPS_ON_THE_LOOP = 8,
+    MOST_SCOPES_ON_THE_LOOP = 16
+};
 
 static void run_job(struct job *job);
 static void finish_job(struct job *job);
@@ -91,7 +94,8 @@ static void advance(struct reader *reader) {
         }
         if (!reader->result) {
             /* A set's plain reads have a lane of their own, so that they wait for no other set's opening. */
-            submit(reader, run_job, finish_job, reader->job_updates || reader->rank != RANK_SETS ? reader->lane : reader);
+            submit(reader, run_job, finish_job,
+                   reader->job_updates || reader->rank != RANK_SETS ? reader->lane : reader);
             return;
         }
         reader->busy = true;

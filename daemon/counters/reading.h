@@ -7,7 +7,9 @@
 
 #include <stdbool.h>
 
-enum { ROOT_SCOPE_ID = 0 };
+enum {
+    ROOT_SCOPE_ID = 0
+};
 
 struct scope_totals {
     uint64_t id;
@@ -18,15 +20,19 @@ struct scope_totals {
 };
 
 /* What was done to make the events open. */
-enum { EASED_PRECISION = 1 << 0, EASED_GUEST = 1 << 1, EASED_GROUP = 1 << 2 };
+enum {
+    EASED_PRECISION = 1 << 0,
+    EASED_GUEST = 1 << 1,
+    EASED_GROUP = 1 << 2
+};
 
 struct meter_summary {
     uint64_t epoch;
     uint64_t active_ns; /* how long it has run unpaused */
     uint32_t eased;
-    bool ended; /* every target of a measurement is gone */
-    bool wants_retry;       /* something failed for a cause that may pass */
-    uint64_t wanted_fds;    /* how many descriptors it needs in all, if it was refused them */
+    bool ended;          /* every target of a measurement is gone */
+    bool wants_retry;    /* something failed for a cause that may pass */
+    uint64_t wanted_fds; /* how many descriptors it needs in all, if it was refused them */
     size_t cgroups_left_out;
     size_t open_groups, open_fds;
 };

@@ -3,7 +3,9 @@
 #include "common/wire.h"
 #include "host/log.h"
 
-enum { MOST_RECOVERIES = 2 };
+enum {
+    MOST_RECOVERIES = 2
+};
 
 /* Messages are only ever peeked at, so that they are still there for the next daemon. */
 static int peek(int socket_fd, struct wire_fds *ret) {

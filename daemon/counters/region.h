@@ -6,7 +6,9 @@
 #include <stdint.h>
 
 /* The version of all kept state: labels, struct kept_scope, cells, causes, fingerprints and histories. */
-enum { KEPT_VERSION = 1 };
+enum {
+    KEPT_VERSION = 1
+};
 
 struct region_label {
     char magic[8];

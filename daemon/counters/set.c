@@ -60,7 +60,8 @@ void set_request(struct set *set, struct waiter *waiter, const struct demand *de
                          engine_now(set->engine) < public_due_ns(set);
     if (settles || (public && public->time_ns >= demand->not_before_ns)) {
         waiter->ready(waiter, public);
-    } else if (set->publishing && (set->nominal_ns >= demand->not_before_ns || demand->settle_after_ns != NEVER_SETTLE)) {
+    } else if (set->publishing &&
+               (set->nominal_ns >= demand->not_before_ns || demand->settle_after_ns != NEVER_SETTLE)) {
         waiters_add(&set->serving, waiter);
     } else {
         waiters_add(&set->waiting, waiter);
@@ -126,7 +127,8 @@ static void log_troubles(struct set *set, const struct reading *reading) {
         log_write(LOG_INFO, set_name(set), "all of it is counting again");
     else
         log_write(LOG_WARNING, set_name(set), "%zu of %zu events are not counting, %s first: %s", count, plan->n_events,
-                  plan->events[first].name, set_trouble(reading, table_total(&table, first), &plan->events[first], &space));
+                  plan->events[first].name,
+                  set_trouble(reading, table_total(&table, first), &plan->events[first], &space));
 }
 
 static void on_taken(void *owner, struct reading *reading) {
@@ -150,7 +152,8 @@ static void apply_spec(struct set *set) {
     alarm_set_aligned(&set->tick, set->spec->interval_ns);
 }
 
-struct set *set_new(struct engine *engine, struct setup *setup, const struct set_spec *spec, struct recovery *recovery) {
+struct set *set_new(struct engine *engine, struct setup *setup, const struct set_spec *spec,
+                    struct recovery *recovery) {
     static const struct reader_hooks hooks = {.taken = on_taken, .closed = on_closed};
 
     struct set *set = xcalloc(1, sizeof(*set));

@@ -8,7 +8,10 @@ const char *const by_names[BY_END] = {NULL, "cpu", "core", "die", "socket", "nod
 const char *const state_names[] = {"counted", "scaled", "partial", "not_counted", "unsupported", "failed"};
 
 /* A core's key packs three ids, each one higher than the kernel's so that -1 fits. */
-enum { ID_BITS = 21, ID_MASK = (1 << ID_BITS) - 1 };
+enum {
+    ID_BITS = 21,
+    ID_MASK = (1 << ID_BITS) - 1
+};
 
 static uint64_t pack(uint64_t high, int32_t id) {
     return high << ID_BITS | ((uint64_t)(id + 1) & ID_MASK);

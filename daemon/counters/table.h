@@ -1,15 +1,34 @@
-/* A reading summed up for showing: an entry for each event, in all and in each part. Nothing here makes a system call. */
+/* A reading summed up for showing: an entry for each event, in all and in each part. Nothing here makes a system call.
+ */
 #pragma once
 
 #include "counters/cell.h"
 #include "counters/reading.h"
 #include "host/cgroup.h"
 
-enum by { BY_NOTHING, BY_CPU, BY_CORE, BY_DIE, BY_SOCKET, BY_NODE, BY_PMU, BY_CGROUP, BY_THREAD, BY_END };
+enum by {
+    BY_NOTHING,
+    BY_CPU,
+    BY_CORE,
+    BY_DIE,
+    BY_SOCKET,
+    BY_NODE,
+    BY_PMU,
+    BY_CGROUP,
+    BY_THREAD,
+    BY_END
+};
 
 extern const char *const by_names[BY_END];
 
-enum state { STATE_COUNTED, STATE_SCALED, STATE_PARTIAL, STATE_NOT_COUNTED, STATE_UNSUPPORTED, STATE_FAILED };
+enum state {
+    STATE_COUNTED,
+    STATE_SCALED,
+    STATE_PARTIAL,
+    STATE_NOT_COUNTED,
+    STATE_UNSUPPORTED,
+    STATE_FAILED
+};
 
 extern const char *const state_names[];
 

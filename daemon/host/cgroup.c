@@ -10,7 +10,10 @@
 #include "host/sysfs.h"
 
 /* Users make cgroups of their own, so a scan goes only so deep. */
-enum { DEEPEST_SCAN = 32, LONGEST_NAME = 1024 };
+enum {
+    DEEPEST_SCAN = 32,
+    LONGEST_NAME = 1024
+};
 
 char *cgroup_find_hierarchy(const char *root) {
     /* A v1 mount takes the controller away from the unified hierarchy, so it comes first. */
@@ -69,7 +72,10 @@ static uint64_t step(const struct strings *levels, uint64_t state, const char *l
     return skip_empty_stars(levels, next);
 }
 
-enum { MATCHES = 1, MAY_MATCH_BELOW = 2 };
+enum {
+    MATCHES = 1,
+    MAY_MATCH_BELOW = 2
+};
 
 static unsigned judge(const struct cgroup_globs *globs, const char *name) {
     AUTO(strings_done) struct strings path = {0};

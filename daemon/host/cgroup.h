@@ -9,7 +9,9 @@
 
 #include "common/text.h"
 
-enum { CGROUP_GLOB_MAX_LEVELS = 62 };
+enum {
+    CGROUP_GLOB_MAX_LEVELS = 62
+};
 
 /* The folder of the hierarchy, for the caller to free, or NULL if none is mounted. */
 char *cgroup_find_hierarchy(const char *root);

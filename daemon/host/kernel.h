@@ -38,7 +38,9 @@ struct group_values {
 };
 
 /* The kernel refuses a group whose read would pass 16 KiB. */
-enum { GROUP_READ_MAX = 16 * 1024 };
+enum {
+    GROUP_READ_MAX = 16 * 1024
+};
 
 struct kernel {
     const char *root;

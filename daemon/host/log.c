@@ -10,11 +10,11 @@
 #include "common/number.h"
 #include "common/text.h"
 
-enum { MESSAGES_A_MINUTE = 10 };
+enum {
+    MESSAGES_A_MINUTE = 10
+};
 
-static struct {
-    bool verbose, journal;
-} settings;
+static struct { bool verbose, journal; } settings;
 
 static bool stderr_is_journal(void) {
     const char *stream = getenv("JOURNAL_STREAM");

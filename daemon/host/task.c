@@ -12,7 +12,12 @@
 #include "host/sysfs.h"
 
 /* Fields of /proc/PID/stat, counted from the one after the state. */
-enum { STAT_USER = 10, STAT_CHILDREN_USER = 12, STAT_STARTED = 18, STAT_FIELDS };
+enum {
+    STAT_USER = 10,
+    STAT_CHILDREN_USER = 12,
+    STAT_STARTED = 18,
+    STAT_FIELDS
+};
 
 static int gone_or(int error) {
     return error == ENOENT ? -ESRCH : -error;
@@ -118,6 +123,11 @@ static int compare_pids(const void *a, const void *b) {
     return *(const pid_t *)a - *(const pid_t *)b;
 }
 
+void pids_sort(struct pids *pids) {
+    if (pids->count > 1)
+        qsort(pids->items, pids->count, sizeof(*pids->items), compare_pids);
+}
+
 bool pids_contain(const struct pids *pids, pid_t pid) {
     return pids->count > 0 && bsearch(&pid, pids->items, pids->count, sizeof(pid), compare_pids);
 }
@@ -133,8 +143,7 @@ static int list_numbers(const char *path, struct pids *ret) {
         if (parse_uint(entry->d_name, &number) == 0)
             *APPEND(pids.items, pids.count) = (pid_t)number;
     closedir(dir);
-    if (pids.count > 1)
-        qsort(pids.items, pids.count, sizeof(*pids.items), compare_pids);
+    pids_sort(&pids);
     *ret = pids;
     return 0;
 }
@@ -151,6 +160,10 @@ int task_list_processes(struct pids *ret) {
 int pidfd_new(pid_t pid) {
     const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
     return fd < 0 ? -errno : fd;
+}
+
+bool pidfd_is_one(int fd) {
+    return syscall(SYS_pidfd_send_signal, fd, 0, NULL, 0) == 0 || errno != EBADF;
 }
 
 bool pidfd_has_exited(int pidfd) {

@@ -6,7 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { TASK_MAX_LEVELS = 33 };
+enum {
+    TASK_MAX_LEVELS = 33
+};
 
 struct task_status {
     char name[64];
@@ -45,10 +47,13 @@ struct pids {
 };
 
 void pids_done(struct pids *pids);
+void pids_sort(struct pids *pids);
 bool pids_contain(const struct pids *pids, pid_t pid);
 int task_list_threads(pid_t pid, struct pids *ret);
 int task_list_processes(struct pids *ret);
 
 int pidfd_new(pid_t pid);
+/* Safe on any descriptor: it asks nothing of a file system, which a client might control. */
+bool pidfd_is_one(int fd);
 /* Whether every thread of the process has exited. */
 bool pidfd_has_exited(int pidfd);

@@ -9,7 +9,10 @@
 
 #include "common/memory.h"
 
-enum { MAX_THREADS = 24, STACK_BYTES = 1 << 20 };
+enum {
+    MAX_THREADS = 24,
+    STACK_BYTES = 1 << 20
+};
 
 /* A job starts only while fewer threads than this are busy with its own rank and those below. */
 static const size_t ceilings[] = {[RANK_ORDINARY] = 12, [RANK_TRUSTED] = 20, [RANK_SETS] = MAX_THREADS};
@@ -22,8 +25,8 @@ struct workers {
     struct jobs queued, running, finished;
     pthread_t threads[MAX_THREADS];
     size_t n_threads;
-    size_t n_free;  /* threads that hold no job */
-    size_t n_owed;  /* jobs whose done() has not run; the loop's alone */
+    size_t n_free; /* threads that hold no job */
+    size_t n_owed; /* jobs whose done() has not run; the loop's alone */
     bool stopping;
     int event_fd;
     struct event *event;

@@ -11,7 +11,11 @@
 struct event_base;
 struct workers;
 
-enum rank { RANK_ORDINARY, RANK_TRUSTED, RANK_SETS };
+enum rank {
+    RANK_ORDINARY,
+    RANK_TRUSTED,
+    RANK_SETS
+};
 
 struct job {
     void (*run)(struct job *job);  /* on a thread */

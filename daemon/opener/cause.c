@@ -1,6 +1,10 @@
 #include "opener/cause.h"
 
-enum nature { LASTS, LACK, PASSES };
+enum nature {
+    LASTS,
+    LACK,
+    PASSES
+};
 
 static const struct {
     enum nature nature;
@@ -28,8 +32,9 @@ static const struct {
                               "the unit's SystemCallFilter="},
     [CAUSE_DENIED] = {LASTS, "the kernel refused it although perfcountd holds the capability; run it outside any user "
                              "namespace, and check for lockdown or a security module"},
-    [CAUSE_FORBIDDEN] = {LASTS, "probes, trace PMUs, ftrace:function and breakpoints on kernel addresses are refused to "
-                                "everyone; use perf as root"},
+    [CAUSE_FORBIDDEN] = {LASTS,
+                         "probes, trace PMUs, ftrace:function and breakpoints on kernel addresses are refused to "
+                         "everyone; use perf as root"},
     [CAUSE_NOT_OWNER] = {LASTS, "the task is another user's, setuid, not dumpable or holds a capability; only root may "
                                 "measure it"},
     [CAUSE_TASK_GONE] = {LASTS, "the task has exited; name one that is running"},

@@ -1,4 +1,5 @@
-/* Why a counter is closed or has a hole. The numbers are part of the kept state: add at the end, and never reuse one. */
+/* Why a counter is closed or has a hole. The numbers are part of the kept state: add at the end, and never reuse one.
+ */
 #pragma once
 
 #include "events/plan.h"

@@ -14,7 +14,12 @@ enum operation {
 };
 
 /* Which descriptors come with a request, in this order. */
-enum { WITH_GROUP = 1 << 0, WITH_CGROUP = 1 << 1, WITH_PIDFD = 1 << 2, WITH_ALL = (1 << 3) - 1 };
+enum {
+    WITH_GROUP = 1 << 0,
+    WITH_CGROUP = 1 << 1,
+    WITH_PIDFD = 1 << 2,
+    WITH_ALL = (1 << 3) - 1
+};
 
 struct request {
     uint32_t operation;

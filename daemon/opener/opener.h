@@ -9,8 +9,10 @@ struct opener {
     int tracefs_fd; /* or a negative errno */
 };
 
-/* Drops privilege, probes, and serves SOCKET_FD. Returns 0 when told to end, and a negative errno if the server died. */
+/* Drops privilege, probes, and serves SOCKET_FD. Returns 0 when told to end, and a negative errno if the server died.
+ */
 int opener_run(int socket_fd);
 
-/* Answers one message, of any size and content. The descriptors stay the caller's, and *RET_FD, unless -1, becomes so. */
+/* Answers one message, of any size and content. The descriptors stay the caller's, and *RET_FD, unless -1, becomes so.
+ */
 int opener_answer(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds, int *ret_fd);

@@ -11,7 +11,10 @@
 #define SERVER_USER "perfcount"
 #define BIT(capability) (UINT64_C(1) << (capability))
 
-enum { NOBODY = 65534, CAPABILITY_BITS = 64 };
+enum {
+    NOBODY = 65534,
+    CAPABILITY_BITS = 64
+};
 
 static const uint64_t bits_of[] = {
     [CAPABILITY_NONE] = 0, [CAPABILITY_PERFMON] = BIT(CAP_PERFMON), [CAPABILITY_SYS_ADMIN] = BIT(CAP_SYS_ADMIN)};
@@ -85,8 +88,10 @@ static int leave_root(void) {
 
     empty_bounding_set();
     if (setgroups(0, NULL) < 0 || setresgid(gid, gid, gid) < 0 || setresuid(uid, uid, uid) < 0)
-        return log_error(-errno, "cannot change to uid %u: %m; start as root with CAP_SETUID and CAP_SETGID, or as "
-                         "another user", uid);
+        return log_error(-errno,
+                         "cannot change to uid %u: %m; start as root with CAP_SETUID and CAP_SETGID, or as "
+                         "another user",
+                         uid);
     return 0;
 }
 

@@ -26,10 +26,16 @@ static const struct {
     {"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
 };
 
-enum { CPU_CLOCK = 2 };
+enum {
+    CPU_CLOCK = 2
+};
 
 /* A feature is there if the event opens with it, or if the refusal shows that the kernel understood the request. */
-enum proof { OPENS, IS_NOT_E2BIG, IS_NOT_EINVAL };
+enum proof {
+    OPENS,
+    IS_NOT_E2BIG,
+    IS_NOT_EINVAL
+};
 
 static const struct {
     const char *name;
@@ -62,10 +68,10 @@ struct trial {
 
 static struct trial make_trial(size_t candidate, bool cpu_wide, bool kernel_mode) {
     struct trial trial = {.pid = cpu_wide ? -1 : 0, .cpu = cpu_wide ? MAX(sched_getcpu(), 0) : -1};
-    kernel_attr_init(&trial.attr,
-                     &(struct attr){.type = candidates[candidate].type,
-                                    .config = candidates[candidate].config,
-                                    .flags = ATTR_DISABLED | (kernel_mode ? 0 : ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV)});
+    kernel_attr_init(&trial.attr, &(struct attr){.type = candidates[candidate].type,
+                                                 .config = candidates[candidate].config,
+                                                 .flags = ATTR_DISABLED |
+                                                          (kernel_mode ? 0 : ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV)});
     return trial;
 }
 

@@ -6,9 +6,16 @@
 
 #include "common/buffer.h"
 
-enum capability { CAPABILITY_NONE, CAPABILITY_PERFMON, CAPABILITY_SYS_ADMIN, CAPABILITY_NOT_ENOUGH };
+enum capability {
+    CAPABILITY_NONE,
+    CAPABILITY_PERFMON,
+    CAPABILITY_SYS_ADMIN,
+    CAPABILITY_NOT_ENOUGH
+};
 
-enum { PARANOID_UNKNOWN = INT32_MIN };
+enum {
+    PARANOID_UNKNOWN = INT32_MIN
+};
 
 struct features {
     bool cpu_wide, kernel_mode, hardware_pmu, group_read_inherit, cgroup_events, exclude_guest;

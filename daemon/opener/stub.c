@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "common/memory.h"
@@ -15,7 +14,11 @@
 #include "opener/message.h"
 #include "opener/opener.h"
 
-enum { ANSWER_TIMEOUT_S = 20, QUIT_TIMEOUT_MS = 3000, LARGEST_CATALOGUE = 16 << 20 };
+enum {
+    ANSWER_TIMEOUT_S = 20,
+    QUIT_TIMEOUT_MS = 3000,
+    LARGEST_CATALOGUE = 16 << 20
+};
 
 /* Returns the result, or the descriptor if WANTS_FD. */
 static int ask(struct stub *stub, const struct request *request, const int *fds, size_t n_fds, bool wants_fd) {
@@ -57,10 +60,6 @@ static int open_counter(struct kernel *kernel, const struct attr *attr, const st
 }
 
 static int pid_of(struct kernel *kernel, int pidfd) {
-    /* Every pidfd takes this call and all else gives EBADF, without a word to a file system that a client may control.
-     * So only pidfds reach the opener. */
-    if (syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) < 0 && errno == EBADF)
-        return -EBADF;
     const struct request request = {.operation = OPERATION_PID_OF, .with = WITH_PIDFD};
     return ask(CONTAINER_OF(kernel, struct stub, kernel), &request, &pidfd, 1, false);
 }
@@ -90,7 +89,7 @@ static uint64_t boot_time(UNUSED struct kernel *kernel) {
     return clock_ns(CLOCK_BOOTTIME);
 }
 
-int stub_load_tracepoints(void *userdata, struct buffer *lines, struct error *error) {
+static int load_tracepoints(void *userdata, struct buffer *lines, struct error *error) {
     AUTO_CLOSE int fd = ask(userdata, &(struct request){.operation = OPERATION_TRACEPOINTS}, NULL, 0, true);
     if (fd == -ENOENT)
         return error_set(error, fd, "tracefs is not mounted; run: mount -t tracefs tracefs /sys/kernel/tracing");
@@ -99,6 +98,13 @@ int stub_load_tracepoints(void *userdata, struct buffer *lines, struct error *er
 
     const int r = fd < 0 ? fd : buffer_read_all(lines, fd, LARGEST_CATALOGUE);
     return r < 0 ? error_set(error, r, "cannot list the tracepoints: %s", strerror(-r)) : 0;
+}
+
+struct catalog *stub_new_catalog(struct stub *stub) {
+    return catalog_new(&(struct catalog_options){.root = stub->kernel.root,
+                                                 .load_tracepoints = load_tracepoints,
+                                                 .userdata = stub,
+                                                 .generic_names_pmu = stub->features.generic_names_pmu});
 }
 
 static _Noreturn void become_opener(int fd, const char *socket_path) {
@@ -144,7 +150,8 @@ int stub_start(struct stub *stub, const char *root, const char *socket_path) {
         .fd = take_fd(&ours),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    setsockopt(stub->fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_TIMEOUT_S}, sizeof(struct timeval));
+    setsockopt(stub->fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = ANSWER_TIMEOUT_S},
+               sizeof(struct timeval));
     const ssize_t n = TEMP_FAILURE_RETRY(recv(stub->fd, &stub->features, sizeof(stub->features), 0));
     return n == sizeof(stub->features) ? 0 : -ECHILD;
 }

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "common/error.h"
+#include "events/catalog.h"
 #include "host/kernel.h"
 #include "opener/probe.h"
 
@@ -24,9 +24,14 @@ int stub_start(struct stub *stub, const char *root, const char *socket_path);
 /* Tells the opener to end, and waits a little for that. Takes a stub that is still zeroed. */
 void stub_stop(struct stub *stub);
 
-enum opener_health { OPENER_RUNS, OPENER_STOPPED, OPENER_QUIT, OPENER_FAILED };
+enum opener_health {
+    OPENER_RUNS,
+    OPENER_STOPPED,
+    OPENER_QUIT,
+    OPENER_FAILED
+};
 
 enum opener_health stub_health(struct stub *stub);
 
-/* A catalog's load_tracepoints, with the stub as its userdata. */
-int stub_load_tracepoints(void *userdata, struct buffer *lines, struct error *error);
+/* A catalog that has its tracepoints from the opener. */
+struct catalog *stub_new_catalog(struct stub *stub);

@@ -12,7 +12,10 @@ union kernel_attr {
     uint64_t words[32];
 };
 
-enum { CONFIG3_WORD = 16, SIZE_WITH_CONFIG3 = 136 };
+enum {
+    CONFIG3_WORD = 16,
+    SIZE_WITH_CONFIG3 = 136
+};
 
 /* A counting event whose reads are a struct group_values. No field that makes an event sample can be reached. */
 void kernel_attr_init(union kernel_attr *ret, const struct attr *attr);

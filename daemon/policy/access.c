@@ -8,7 +8,9 @@
 #include "common/number.h"
 
 /* Room for a group's list of members. */
-enum { LOOKUP_BYTES = 1 << 20 };
+enum {
+    LOOKUP_BYTES = 1 << 20
+};
 
 int caller_init(struct caller *ret, int socket_fd) {
     struct ucred peer;
@@ -129,7 +131,7 @@ const char *access_refusal(enum standing standing, const struct plan_event *even
 int access_check_plan(enum standing standing, const struct plan *plan, struct error *error) {
     for (size_t g = 0; g < plan->n_groups; g++)
         for (size_t i = 0; i < plan->groups[g].n_members; i++) {
- const struct plan_member *member = &plan->groups[g].members[i];
+            const struct plan_member *member = &plan->groups[g].members[i];
             const struct plan_event *event = &plan->events[member->event];
             const char *refusal = access_refusal(standing, event, member);
             if (refusal)

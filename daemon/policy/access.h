@@ -33,9 +33,15 @@ void audience_add_uid(struct audience *audience, uid_t uid);
 void audience_done(struct audience *audience);
 bool audience_admits(const struct audience *audience, const struct caller *caller);
 
-enum standing { STANDING_ORDINARY, STANDING_TRUSTED, STANDING_ROOT };
+enum standing {
+    STANDING_ORDINARY,
+    STANDING_TRUSTED,
+    STANDING_ROOT
+};
 
 /* Why a measurement by such a caller may not hold MEMBER, or NULL if it may. */
 const char *access_refusal(enum standing standing, const struct plan_event *event, const struct plan_member *member);
 /* -EACCES unless every member passes. */
 int access_check_plan(enum standing standing, const struct plan *plan, struct error *error);
+
+#define MEASURE_IS_CLOSED "Measure=trusted keeps measurements for trusted callers; ask to join TrustedGroup="

@@ -84,7 +84,8 @@ bool config_set_is_enabled(const struct config *config, const struct set_config 
 }
 
 void config_lines_add(struct config_lines *lines, const char *text, const char *origin) {
-    *APPEND(lines->items, lines->count) = (struct config_line){.text = xstrdup(text), .origin = xstrdup_or_null(origin)};
+    *APPEND(lines->items, lines->count) =
+        (struct config_line){.text = xstrdup(text), .origin = xstrdup_or_null(origin)};
 }
 
 void config_lines_done(struct config_lines *lines) {

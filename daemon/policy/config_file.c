@@ -11,11 +11,20 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
-enum { LARGEST_FILE = 1 << 20, LONGEST_SET_NAME = 63, MOST_PROBLEMS = 50 };
+enum {
+    LARGEST_FILE = 1 << 20,
+    LONGEST_SET_NAME = 63,
+    MOST_PROBLEMS = 50
+};
 
 struct parser {
     struct config *config;
-    enum { BEFORE_SECTIONS, IN_DAEMON, IN_SET, IN_BAD_SECTION } section;
+    enum {
+        BEFORE_SECTIONS,
+        IN_DAEMON,
+        IN_SET,
+        IN_BAD_SECTION
+    } section;
     struct set_config *set;
     const char *origin;
     struct error error;

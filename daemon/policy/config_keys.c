@@ -54,7 +54,8 @@ static int assign_limit(const struct assignment *a, enum limit limit, uint64_t *
         *last = '\0';
 
     uint64_t number;
-    if (parse_uint(text_trim(digits), &number) == 0 && number <= info->most >> shift && number << shift >= info->least) {
+    if (parse_uint(text_trim(digits), &number) == 0 && number <= info->most >> shift &&
+        number << shift >= info->least) {
         *ret = number << shift;
         return 0;
     }
@@ -199,7 +200,10 @@ static int assign_max_cgroups(const struct assignment *a) {
     return assign_limit(a, LIMIT_CGROUPS, &a->set->max_cgroups);
 }
 
-enum { IN_DAEMON = 1, IN_SET = 2 };
+enum {
+    IN_DAEMON = 1,
+    IN_SET = 2
+};
 
 static const struct {
     const char *name;
@@ -222,8 +226,8 @@ static const struct {
     {"Enabled", IN_SET, assign_enabled},
 };
 
-int config_assign(struct config *config, struct set_config *set, const char *key, const char *value,
-                  const char *origin, struct error *error) {
+int config_assign(struct config *config, struct set_config *set, const char *key, const char *value, const char *origin,
+                  struct error *error) {
     struct assignment a = {config, set, key, value, origin, error};
     struct nearest nearest = {.word = key};
     bool misplaced = false;

@@ -18,7 +18,11 @@ enum limit {
     LIMIT_END,
 };
 
-enum limit_unit { UNIT_COUNT, UNIT_BYTES, UNIT_NS };
+enum limit_unit {
+    UNIT_COUNT,
+    UNIT_BYTES,
+    UNIT_NS
+};
 
 struct limit_info {
     const char *key;

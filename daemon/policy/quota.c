@@ -10,7 +10,7 @@
 #include "common/wire.h"
 
 enum {
-    OWN_DESCRIPTORS = 16, /* the loop, the listener, the opener, the log */
+    OWN_DESCRIPTORS = 16,              /* the loop, the listener, the opener, the log */
     MOST_PASSING = WIRE_MAX_FDS + 128, /* one message's worth from a client, and files that threads have open */
     MOST_RESERVED = 1024,
 };
@@ -30,6 +30,7 @@ struct account {
     uid_t uid;
     bool trusted;
     size_t refs;
+    _Atomic uint64_t overdrawn; /* descriptors beyond its quota, less those refunded since */
     uint64_t held[RESOURCE_END];
     LIST_ENTRY(account) link;
 };
@@ -139,6 +140,10 @@ uint64_t account_room(struct account *account) {
     return room;
 }
 
+bool account_is_overdrawn(struct account *account) {
+    return account->overdrawn > 0;
+}
+
 static int check(const struct account *account, enum resource resource, uint64_t amount, struct error *error) {
     const struct quota *quota = account->quota;
     if (amount > own_room(account, resource))
@@ -175,10 +180,19 @@ void account_force(struct account *account, enum resource resource, uint64_t amo
     pthread_mutex_unlock(&account->quota->lock);
 }
 
+void account_overdraw(struct account *account, uint64_t descriptors) {
+    pthread_mutex_lock(&account->quota->lock);
+    book(account, RESOURCE_DESCRIPTORS, descriptors);
+    account->overdrawn += descriptors;
+    pthread_mutex_unlock(&account->quota->lock);
+}
+
 void account_refund(struct account *account, enum resource resource, uint64_t amount) {
     pthread_mutex_lock(&account->quota->lock);
     assert(account->held[resource] >= amount);
     book(account, resource, -amount);
+    if (resource == RESOURCE_DESCRIPTORS)
+        account->overdrawn = minus(account->overdrawn, amount);
     pthread_mutex_unlock(&account->quota->lock);
 }
 

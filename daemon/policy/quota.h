@@ -15,7 +15,13 @@
 #include "common/error.h"
 #include "policy/limit.h"
 
-enum resource { RESOURCE_CONNECTIONS, RESOURCE_MEASUREMENTS, RESOURCE_DESCRIPTORS, RESOURCE_BYTES, RESOURCE_END };
+enum resource {
+    RESOURCE_CONNECTIONS,
+    RESOURCE_MEASUREMENTS,
+    RESOURCE_DESCRIPTORS,
+    RESOURCE_BYTES,
+    RESOURCE_END
+};
 
 struct quota;
 struct account;
@@ -42,6 +48,9 @@ int account_charge(struct account *account, enum resource resource, uint64_t amo
 /* For what has been taken already and cannot be refused. */
 void account_force(struct account *account, enum resource resource, uint64_t amount);
 void account_refund(struct account *account, enum resource resource, uint64_t amount);
+/* Forces descriptors on it that a client sent beyond its quota. It is overdrawn until as many have been refunded. */
+void account_overdraw(struct account *account, uint64_t descriptors);
+bool account_is_overdrawn(struct account *account);
 /* How many more descriptors it could be charged now. */
 uint64_t account_room(struct account *account);
 

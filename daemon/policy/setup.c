@@ -4,6 +4,7 @@
 
 #include "common/number.h"
 #include "events/topdown.h"
+#include "host/log.h"
 #include "host/pmu_traits.h"
 #include "host/topology.h"
 #include "policy/config_file.h"
@@ -12,7 +13,9 @@
 #define STANDARD_INTERVAL_NS (10 * NS_PER_S)
 #define STANDARD_HISTORY_NS (3600 * NS_PER_S)
 
-enum { MOST_HISTORY_ROWS = 100000 };
+enum {
+    MOST_HISTORY_ROWS = 100000
+};
 
 static uint64_t or_else(uint64_t value, uint64_t standard) {
     return value == UNSET ? standard : value;
@@ -34,6 +37,8 @@ static void resolve_line(struct setup *setup, const struct setup_source *source,
     if (r < 0)
         strings_addf(is_metric && r == -ENOENT ? &setup->lacks : &setup->errors, "%s: %s",
                      origin_of(spec->config, line), error.message);
+    while (spec->n_origins < spec->plan->n_events)
+        *APPEND(spec->origins, spec->n_origins) = line->origin;
     for (size_t i = first; line->origin && i < spec->plan->n_events; i++)
         if (spec->plan->events[i].unsupported)
             strings_addf(&setup->lacks, "%s: %s is unsupported here: %s", line->origin, spec->plan->events[i].name,
@@ -244,6 +249,7 @@ void setup_unref(struct setup *setup) {
     for (size_t i = 0; i < setup->n_sets; i++) {
         struct set_spec *spec = &setup->sets[i];
         free(spec->inactive);
+        free(spec->origins);
         plan_freep(&spec->plan);
         audience_done(&spec->audience);
         free(spec->omitted_cpus);
@@ -292,7 +298,8 @@ void setup_print(const struct setup *setup, struct buffer *out) {
         const struct set_spec *spec = &setup->sets[i];
         struct set_config filled = *spec->config;
         filled.interval_ns = spec->plan ? spec->interval_ns : or_else(filled.interval_ns, STANDARD_INTERVAL_NS);
-        filled.history_ns = or_else(filled.history_ns, MIN(STANDARD_HISTORY_NS, filled.interval_ns * (MOST_HISTORY_ROWS - 1)));
+        filled.history_ns =
+            or_else(filled.history_ns, MIN(STANDARD_HISTORY_NS, filled.interval_ns * (MOST_HISTORY_ROWS - 1)));
         config_print_set(setup->config, &filled, out);
 
         for (size_t e = 0; filled.from_machine && spec->plan && e < spec->plan->n_events; e++)
@@ -300,4 +307,14 @@ void setup_print(const struct setup *setup, struct buffer *out) {
         if (spec->inactive && spec->plan)
             buffer_printf(out, "# Not opened here: %s\n", spec->inactive);
     }
+}
+
+int setup_log(const struct setup *setup) {
+    for (size_t i = 0; i < setup->errors.count; i++)
+        log_write(LOG_ERR, NULL, "%s", setup->errors.items[i]);
+    for (size_t i = 0; i < setup->warnings.count; i++)
+        log_warning("%s", setup->warnings.items[i]);
+    for (size_t i = 0; i < setup->lacks.count; i++)
+        log_warning("%s", setup->lacks.items[i]);
+    return setup->errors.count > 0 ? -EINVAL : 0;
 }

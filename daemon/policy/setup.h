@@ -11,9 +11,11 @@ struct set_spec {
     const struct set_config *config;
     char *inactive; /* why it is not to be opened, or NULL; if not NULL, the rest is empty */
     struct plan *plan;
+    const char **origins; /* for each event that the configuration names, "file:line"; else NULL */
+    size_t n_origins;
     struct audience audience;
-    struct cpuset cpus;    /* those that it may count on, whether they exist or not */
-    char *omitted_cpus;    /* or NULL */
+    struct cpuset cpus; /* those that it may count on, whether they exist or not */
+    char *omitted_cpus; /* or NULL */
     struct cgroup_globs cgroups;
     uint64_t interval_ns, public_interval_ns;
     size_t history_rows, max_cgroups;
@@ -53,3 +55,5 @@ enum standing setup_standing(const struct setup *setup, const struct caller *cal
 /* The most that the sets can need at once on a machine with these CPUs. */
 uint64_t setup_descriptors(const struct setup *setup, const char *root);
 void setup_print(const struct setup *setup, struct buffer *out);
+/* Logs its errors and warnings. -EINVAL if it has errors. */
+int setup_log(const struct setup *setup);

@@ -1,0 +1,15 @@
+/* Finding out whether events open, by opening them stopped and closing them again. It blocks. */
+#pragma once
+
+#include "counters/meter.h"
+
+struct trial {
+    struct kernel *kernel;
+    const struct features *features;
+    struct account *account;
+    pid_t opener_pid; /* where CPUs are closed to the daemon, events are tried on this process */
+};
+
+/* Gives each member of the group its cause, or CAUSE_NONE, in CAUSES. A group with a tracepoint is not opened, since
+ * closing one takes some 50 ms: it is taken to count wherever kernel mode may be counted. */
+void trial_open(const struct trial *trial, const struct plan *plan, size_t group, enum cause *causes);

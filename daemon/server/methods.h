@@ -1,0 +1,23 @@
+/* The first step of each method in io.perfcount.varlink. */
+#pragma once
+
+#include "server/call.h"
+
+#define OUR_INTERFACE "io.perfcount"
+#define STANDARD_INTERFACE "org.varlink.service"
+
+struct server;
+
+void methods_dispatch(struct call *call, const char *method);
+
+call_step method_read, method_watch, method_history;
+call_step method_host, method_list, method_explain;
+call_step method_status;
+call_step method_measure, method_read_measurement, method_watch_measurement;
+call_step method_pause_measurement, method_resume_measurement, method_close_measurement;
+call_step method_lease, method_reload;
+
+/* Writes `leases` into an open object. */
+void leases_write(const struct server *server, bool with_holders, struct buffer *out);
+/* A reload that no client asked for. Its outcome goes to the log. */
+void reload_begin(struct server *server);

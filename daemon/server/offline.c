@@ -1,0 +1,152 @@
+#include "server/offline.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "common/json_writer.h"
+#include "counters/trial.h"
+#include "events/explain.h"
+#include "host/describe.h"
+#include "host/log.h"
+#include "opener/stub.h"
+#include "opener/tracefs.h"
+#include "policy/setup.h"
+
+static int print(const struct buffer *text) {
+    if (fwrite(text->data, 1, text->length, stdout) != text->length || fflush(stdout) != 0)
+        return log_error(-errno, "cannot write the output: %m");
+    return 0;
+}
+
+static int print_object(struct buffer *out) {
+    json_close_object(out);
+    buffer_add_char(out, '\n');
+    return print(out);
+}
+
+struct loaded {
+    struct stub stub;
+    struct catalog *catalog;
+    struct setup *setup;
+};
+
+static void loaded_done(struct loaded *loaded) {
+    setup_unref(loaded->setup);
+    catalog_freep(&loaded->catalog);
+    stub_stop(&loaded->stub);
+}
+
+static int start_opener(struct stub *stub, const char *root) {
+    const int r = stub_start(stub, root, NULL);
+    return r < 0 ? log_error(r, "cannot start the opener: %s", strerror(-r)) : 0;
+}
+
+static int load(struct loaded *loaded, const struct service_options *options) {
+    const int r = start_opener(&loaded->stub, options->root);
+    if (r < 0)
+        return r;
+    loaded->catalog = stub_new_catalog(&loaded->stub);
+    loaded->setup = setup_load(
+        &(struct setup_source){options->config, options->config_given, options->root, loaded->catalog, getuid()});
+    return 0;
+}
+
+/* Only opening a generic event tells whether the machine has it. */
+static void try_set(struct loaded *loaded, const struct trial *trial, const struct set_spec *spec) {
+    const struct plan *plan = spec->plan;
+    AUTO_FREE bool *told = xcalloc(plan->n_events, sizeof(*told));
+    for (size_t g = 0; g < plan->n_groups; g++) {
+        AUTO_FREE enum cause *causes = xcalloc(plan->groups[g].n_members, sizeof(*causes));
+        trial_open(trial, plan, g, causes);
+        for (size_t m = 0; m < plan->groups[g].n_members; m++) {
+            const size_t event = plan->groups[g].members[m].event;
+            const char *origin = event < spec->n_origins ? spec->origins[event] : NULL;
+            if (!origin || told[event] || !(cause_is_lack(causes[m]) || causes[m] == CAUSE_GROUP_TOO_LARGE))
+                continue;
+            told[event] = true;
+            strings_addf(&loaded->setup->lacks, "%s: %s is unsupported here: %s", origin, plan->events[event].name,
+                         cause_text(causes[m]));
+        }
+    }
+}
+
+int offline_check(const struct service_options *options, bool strict) {
+    AUTO(loaded_done) struct loaded loaded = {0};
+    int r = load(&loaded, options);
+    if (r < 0)
+        return r;
+
+    const struct setup *setup = loaded.setup;
+    struct quota *quota = quota_new(INT32_MAX, setup->config->limits);
+    const struct trial trial = {&loaded.stub.kernel, &loaded.stub.features, quota_sets_account(quota), loaded.stub.pid};
+    /* Another machine's events cannot be tried on this one's kernel. */
+    for (size_t i = 0; *options->root == '\0' && i < setup->n_sets; i++)
+        if (!setup->sets[i].inactive)
+            try_set(&loaded, &trial, &setup->sets[i]);
+    quota_free(quota);
+
+    r = setup_log(setup);
+    if (r == 0 && strict && setup->lacks.count + setup->warnings.count > 0)
+        return log_error(-ENOTSUP, "--strict allows no warning");
+    return r;
+}
+
+int offline_print_config(const struct service_options *options) {
+    AUTO(loaded_done) struct loaded loaded = {0};
+    int r = load(&loaded, options);
+    if (r == 0)
+        r = setup_log(loaded.setup);
+    if (r < 0)
+        return r;
+
+    AUTO(buffer_done) struct buffer text = {0};
+    setup_print(loaded.setup, &text);
+    return print(&text);
+}
+
+int offline_info(const char *root) {
+    AUTO(stub_stop) struct stub stub = {0};
+    const int r = start_opener(&stub, root);
+    if (r < 0)
+        return r;
+
+    AUTO(buffer_done) struct buffer out = {0};
+    json_open_object(&out, NULL);
+    host_describe(root, &out);
+    features_write(&stub.features, &out, "features");
+    return print_object(&out);
+}
+
+/* The tracepoints of the machine described, if it has any, and else the running one's. */
+static int read_tracepoints(void *root, struct buffer *lines, struct error *error) {
+    AUTO_FREE char *path = xasprintf("%s/sys/kernel/tracing", (const char *)root);
+    AUTO_CLOSE int described = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (described >= 0 && tracefs_list(described, lines) == 0)
+        return 0;
+
+    AUTO_CLOSE int fd = tracefs_open();
+    const int r = fd < 0 ? fd : tracefs_list(fd, lines);
+    return r < 0 ? error_set(error, r, "cannot read tracefs: %s; it must be mounted, and only root reads it",
+                             strerror(-r))
+                 : 0;
+}
+
+int offline_explain(const char *root, const char *events) {
+    AUTO(catalog_freep)
+    struct catalog *catalog = catalog_new(&(struct catalog_options){
+        .root = root, .load_tracepoints = read_tracepoints, .userdata = (void *)root, .generic_names_pmu = true});
+    AUTO(plan_freep) struct plan *plan = plan_new();
+    AUTO(error_done) struct error error = {0};
+    const int r = catalog_resolve(catalog, events, &(struct resolve_options){0}, plan, &error);
+    if (r < 0)
+        return log_error(r, "%s", error.message);
+
+    AUTO(strings_done) struct strings problems = {0};
+    AUTO(metrics_unrefp) struct metrics *metrics = metrics_new(catalog, root, "", &problems);
+    metrics_finish_plan(metrics, plan);
+
+    AUTO(buffer_done) struct buffer out = {0};
+    json_open_object(&out, NULL);
+    explain_write(catalog, plan, NULL, NULL, &out);
+    return print_object(&out);
+}

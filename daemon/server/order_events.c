@@ -1,0 +1,84 @@
+#include "events/topdown.h"
+#include "host/pmu_traits.h"
+#include "host/sysfs.h"
+#include "server/order.h"
+
+/* What each -d adds. */
+static const char *const details[] = {
+    "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses",
+    "L1-icache-loads,L1-icache-load-misses,dTLB-loads,dTLB-load-misses,iTLB-loads,iTLB-load-misses",
+    "L1-dcache-prefetches,L1-dcache-prefetch-misses",
+};
+
+static char *default_events(const struct order *order) {
+    static const char *const stalls[] = {"stalled-cycles-frontend", "stalled-cycles-backend"};
+    struct buffer text = {0};
+    buffer_printf(&text, "%s,context-switches,cpu-migrations,page-faults,cycles,",
+                  order->spec.kind == METER_TASKS ? "task-clock" : "cpu-clock");
+    for (size_t i = 0; i < ARRAY_SIZE(stalls); i++)
+        if (sysfs_exists(order->kernel->root, PMU_DIRECTORY "/cpu/events/%s", stalls[i]))
+            buffer_printf(&text, "%s,", stalls[i]);
+    buffer_add_text(&text, "instructions,branches,branch-misses");
+    return buffer_take(&text);
+}
+
+static int add_events(struct order *order, const char *text, const struct resolve_options *options) {
+    return catalog_resolve(order->catalog, text, options, order->spec.plan, &order->error);
+}
+
+static int add_named(struct order *order, struct resolve_options options) {
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < order->events.count; i++)
+        r = add_events(order, order->events.items[i], &options);
+    for (size_t i = 0; r >= 0 && i < order->n_filtered; i++) {
+        options.filter = order->filtered[i].filter;
+        r = add_events(order, order->filtered[i].events, &options);
+    }
+    return r;
+}
+
+static int add_derived(struct order *order, const struct resolve_options *options) {
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < MIN(order->detail, ARRAY_SIZE(details)); i++)
+        r = add_events(order, details[i], options);
+
+    AUTO_FREE char *topdown = NULL;
+    if (r >= 0 && order->topdown)
+        r = topdown_events(order->catalog, false, &topdown, &order->error);
+    if (r >= 0 && topdown)
+        r = add_events(order, topdown, options);
+    for (size_t i = 0; r >= 0 && i < order->metrics.count; i++)
+        r = metrics_add(order->setup->metrics, order->metrics.items[i], options, order->spec.plan, &order->error);
+    return r;
+}
+
+int order_resolve_events(struct order *order) {
+    const bool ordinary = order->standing == STANDING_ORDINARY;
+    const bool from_sets = ordinary && order->spec.kind != METER_TASKS;
+    const struct resolve_options options = {
+        .lenient = true,
+        .hide_tracepoints = ordinary && !from_sets,
+        .user_only = order->all_user || (!order->features->kernel_mode && !order->all_kernel),
+        .kernel_only = order->all_kernel,
+        .core_user_only = ordinary && !from_sets,
+        .max_events = order->setup->config->limits[LIMIT_REQUEST_EVENTS],
+    };
+    struct plan *plan = order->spec.plan = plan_new();
+
+    int r = 0;
+    if (order->defaults || order->events.count + order->n_filtered + order->metrics.count + order->topdown == 0) {
+        AUTO_FREE char *text = default_events(order);
+        r = add_events(order, text, &options);
+        order->spec.n_defaults = plan->n_events;
+    }
+    if (r >= 0)
+        r = add_named(order, options);
+    if (r >= 0)
+        r = add_derived(order, &options);
+    if (r < 0)
+        return r;
+
+    metrics_finish_plan(order->setup->metrics, plan);
+    /* What comes from the sets opens nothing: their own Access= is the rule. */
+    return from_sets ? 0 : access_check_plan(order->standing, plan, &order->error);
+}

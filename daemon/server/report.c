@@ -1,0 +1,262 @@
+#include "server/report.h"
+
+#include <math.h>
+
+#include "common/json_writer.h"
+
+static void put_count(struct buffer *out, const char *key, bool known, uint64_t value) {
+    if (known)
+        json_put_uint(out, key, value);
+    else
+        json_put_null(out, key);
+}
+
+static bool has_value(const struct entry *entry, const struct plan_event *event) {
+    return state_has_value(entry_state(entry, event));
+}
+
+static bool has_delta(const struct report *report, const struct entry *entry, const struct plan_event *event) {
+    return report->window_ns > 0 && !event->gauge && has_value(entry, event);
+}
+
+enum column {
+    COLUMN_VALUE,
+    COLUMN_DELTA,
+    COLUMN_RAW,
+    COLUMN_ENABLED,
+    COLUMN_RUNNING
+};
+
+static void write_column(struct buffer *out, const char *key, const struct report *report, size_t event,
+                         enum column column) {
+    const struct table *table = column == COLUMN_DELTA ? report->window : report->totals;
+    const struct plan_event *about = &table->plan->events[event];
+
+    json_open_array(out, key);
+    for (size_t part = 0; part < table->n_parts; part++) {
+        const struct entry *entry = table_entry(table, event, part);
+        const struct tally *tally = &entry->tally;
+        if (column == COLUMN_ENABLED || column == COLUMN_RUNNING)
+            put_count(out, NULL, entry->ever_open, column == COLUMN_ENABLED ? tally->enabled_ns : tally->running_ns);
+        else
+            put_count(out, NULL, column == COLUMN_DELTA ? has_delta(report, entry, about) : has_value(entry, about),
+                      column == COLUMN_RAW ? tally->raw : tally->value);
+    }
+    json_close_array(out);
+}
+
+static void write_event_parts(struct buffer *out, const struct report *report, size_t event) {
+    json_open_object(out, "parts");
+    write_column(out, "value", report, event, COLUMN_VALUE);
+    if (report->window_has_parts)
+        write_column(out, "delta", report, event, COLUMN_DELTA);
+    if (report->raw) {
+        write_column(out, "raw", report, event, COLUMN_RAW);
+        write_column(out, "enabled_ns", report, event, COLUMN_ENABLED);
+        write_column(out, "running_ns", report, event, COLUMN_RUNNING);
+
+        const struct table *table = report->window_has_parts && report->window_ns > 0 ? report->window : report->totals;
+        json_open_array(out, "state");
+        for (size_t part = 0; part < table->n_parts; part++) {
+            const struct entry *entry = table_entry(table, event, part);
+            json_put_string(out, NULL,
+                            entry->present ? state_names[entry_state(entry, &table->plan->events[event])] : NULL);
+        }
+        json_close_array(out);
+    }
+    json_close_object(out);
+}
+
+void report_write_units(struct buffer *out, const struct plan_event *event) {
+    if (event->scale != 1)
+        json_put_double(out, "scale", event->scale);
+    json_put_optional(out, "unit", event->unit);
+    if (event->gauge)
+        json_put_bool(out, "gauge", true);
+}
+
+static void write_event(struct buffer *out, const struct report *report, size_t event) {
+    const struct plan_event *about = &report->totals->plan->events[event];
+    const struct entry *total = table_total(report->totals, event);
+    const struct entry *judged = report->window && report->window_ns > 0 ? table_total(report->window, event) : total;
+    const enum state state = entry_state(judged, about);
+    const bool known = has_value(total, about);
+
+    json_open_object(out, about->name);
+    json_put_string(out, "state", state_names[state]);
+    put_count(out, "value", known, total->tally.value);
+    put_count(out, "raw", known, total->tally.raw);
+    json_put_uint(out, "enabled_ns", total->tally.enabled_ns);
+    json_put_uint(out, "running_ns", total->tally.running_ns);
+    if (report->window)
+        put_count(out, "delta", has_delta(report, judged, about), judged->tally.value);
+    if (state == STATE_PARTIAL || state == STATE_NOT_COUNTED)
+        json_put_uint(out, "missing_ns", judged->tally.missing_ns);
+    if (state == STATE_PARTIAL)
+        json_put_double(out, "coverage", entry_coverage(judged));
+    if (state >= STATE_PARTIAL) {
+        AUTO(buffer_done) struct buffer space = {0};
+        json_put_string(out, "reason", reading_explain(report->reading, entry_reason(judged, about), &space));
+    }
+    report_write_units(out, about);
+    if (report->totals->by != BY_NOTHING)
+        write_event_parts(out, report, event);
+    json_close_object(out);
+}
+
+void report_inputs(const struct table *window, size_t part, struct formula_input *inputs) {
+    for (size_t event = 0; event < window->plan->n_events; event++) {
+        const struct plan_event *about = &window->plan->events[event];
+        const struct entry *entry = part == SIZE_MAX ? table_total(window, event) : table_entry(window, event, part);
+        const enum state state = entry_state(entry, about);
+        inputs[event] = (struct formula_input){.value = (double)entry->tally.value * about->scale,
+                                               .present = state_has_value(state),
+                                               .estimate = state != STATE_COUNTED,
+                                               .coverage = entry_coverage(entry)};
+    }
+}
+
+/* INPUTS holds those of the totals, and then those of each part. */
+static void write_metric(struct buffer *out, const struct report *report, const struct plan_metric *metric,
+                         const struct formula_input *inputs, size_t n_parts) {
+    const struct plan *plan = report->totals->plan;
+    const double seconds = (double)report->window_ns / (double)NS_PER_S;
+    struct formula_result result = {.reason = "the window is empty; ask again later"};
+    if (report->window_ns > 0)
+        formula_evaluate(metric->formula, plan, inputs, seconds, &result);
+
+    json_open_object(out, metric->name);
+    json_put_double(out, "value", result.present ? result.value : NAN);
+    json_put_optional(out, "unit", metric->unit);
+    json_put_optional(out, "reason", result.present ? NULL : result.reason);
+    if (result.present && result.estimate)
+        json_put_bool(out, "estimate", true);
+    if (result.present && result.coverage < 1)
+        json_put_double(out, "coverage", result.coverage);
+    if (result.present && result.over_threshold)
+        json_put_bool(out, "over_threshold", true);
+    json_put_optional(out, "event", metric->event < plan->n_events ? plan->events[metric->event].name : NULL);
+    if (metric->asked)
+        json_put_bool(out, "asked", true);
+
+    if (report->window_has_parts && report->totals->by != BY_NOTHING) {
+        json_open_object(out, "parts");
+        json_open_array(out, "value");
+        for (size_t part = 0; part < n_parts; part++) {
+            if (report->window_ns > 0)
+                formula_evaluate(metric->formula, plan, inputs + (part + 1) * plan->n_events, seconds, &result);
+            json_put_double(out, NULL, result.present ? result.value : NAN);
+        }
+        json_close_array(out);
+        json_close_object(out);
+    }
+    json_close_object(out);
+}
+
+static void write_metrics(struct buffer *out, const struct report *report) {
+    const struct plan *plan = report->totals->plan;
+    const size_t n_parts = report->window_has_parts && plan->n_metrics > 0 ? report->window->n_parts : 0;
+    AUTO_FREE struct formula_input *inputs = xreallocarray(NULL, (n_parts + 1) * plan->n_events, sizeof(*inputs));
+    report_inputs(report->window, SIZE_MAX, inputs);
+    for (size_t part = 0; part < n_parts; part++)
+        report_inputs(report->window, part, inputs + (part + 1) * plan->n_events);
+
+    json_open_object(out, "metrics");
+    for (size_t i = 0; i < plan->n_metrics; i++)
+        if (!report->wanted || wanted_has_metric(report->wanted, &plan->metrics[i]))
+            write_metric(out, report, &plan->metrics[i], inputs, n_parts);
+    json_close_object(out);
+}
+
+static void write_scope_marks(struct buffer *out, const struct table *table) {
+    for (int ended = 1; ended >= 0; ended--) {
+        json_open_array(out, ended ? "ended" : "nested");
+        for (size_t i = 0; i < table->n_picks; i++) {
+            const struct pick *pick = &table->picks[i];
+            if (pick->scope->name && (ended ? pick->scope->ended_ns > 0 : !pick->in_total))
+                json_put_string(out, NULL, pick->scope->name);
+        }
+        json_close_array(out);
+    }
+}
+
+static void write_parts(struct buffer *out, const struct table *table) {
+    char space[48];
+    json_put_string(out, "by", by_names[table->by]);
+    json_open_array(out, "parts");
+    for (size_t part = 0; part < table->n_parts; part++)
+        json_put_string(out, NULL, table_part_name(table, part, space));
+    json_close_array(out);
+
+    if (table->by >= BY_CORE && table->by <= BY_NODE) {
+        json_open_array(out, "part_cpus");
+        for (size_t part = 0; part < table->n_parts; part++)
+            json_put_uint(out, NULL, table->parts[part].n_cpus);
+        json_close_array(out);
+    }
+    if (table->by == BY_CGROUP)
+        write_scope_marks(out, table);
+}
+
+void report_write(struct buffer *out, const char *key, const struct report *report) {
+    const struct plan *plan = report->totals->plan;
+    json_open_object(out, key);
+    json_put_string(out, "epoch", epoch_format(report->reading->summary.epoch).text);
+    json_put_uint(out, "time_ns", report->reading->time_ns);
+    json_put_uint(out, "realtime_ms", report->reading->realtime_ms);
+    if (report->window)
+        json_put_uint(out, "window_ns", report->window_ns);
+    if (report->totals->by != BY_NOTHING)
+        write_parts(out, report->totals);
+    json_put_optional(out, "omitted_cpus", report->omitted_cpus);
+
+    json_open_object(out, "events");
+    for (size_t event = 0; event < plan->n_events; event++)
+        if (!report->wanted || wanted_has_event(report->wanted, plan, event))
+            write_event(out, report, event);
+    json_close_object(out);
+    if (report->window)
+        write_metrics(out, report);
+    json_close_object(out);
+}
+
+void report_write_notes(struct buffer *out, const struct plan *plan, const struct strings *more,
+                        const struct reading *reading) {
+    static const struct {
+        uint32_t flag;
+        const char *text;
+    } easings[] = {
+        {EASED_PRECISION, "the PMU refused the precision asked for with :p, which changes no count, so it was dropped"},
+        {EASED_GUEST, "the PMU cannot count inside virtual machines that run here, so they are left out"},
+        {EASED_GROUP, "a weak group did not fit the PMU, so its events are counted singly"},
+    };
+
+    json_open_array(out, "notes");
+    for (size_t i = 0; i < plan->notes.count; i++)
+        json_put_string(out, NULL, plan->notes.items[i]);
+    for (size_t i = 0; more && i < more->count; i++)
+        json_put_string(out, NULL, more->items[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(easings); i++)
+        if (reading->summary.eased & easings[i].flag)
+            json_put_string(out, NULL, easings[i].text);
+    json_close_array(out);
+}
+
+const struct buffer *report_cache_find(const struct report_cache *cache, const struct report_key *key) {
+    for (size_t i = 0; i < ARRAY_SIZE(cache->entries); i++)
+        if (memcmp(&cache->entries[i].key, key, sizeof(*key)) == 0)
+            return &cache->entries[i].text;
+    return NULL;
+}
+
+struct buffer *report_cache_add(struct report_cache *cache, const struct report_key *key) {
+    struct cached_report *entry = &cache->entries[cache->next++ % ARRAY_SIZE(cache->entries)];
+    entry->key = *key;
+    buffer_done(&entry->text);
+    return &entry->text;
+}
+
+void report_cache_done(struct report_cache *cache) {
+    for (size_t i = 0; i < ARRAY_SIZE(cache->entries); i++)
+        buffer_done(&cache->entries[i].text);
+}

@@ -1,0 +1,60 @@
+/* The serving side of the daemon: one loop, its clients, and the engine that they ask. */
+#pragma once
+
+#include <limits.h>
+
+#include "host/log.h"
+#include "server/closer.h"
+#include "server/listener.h"
+#include "server/report.h"
+#include "server/ticker.h"
+#include "server/turns.h"
+
+struct server_options {
+    struct kernel *kernel;
+    const struct features *features;
+    struct setup_source source;
+    uint64_t descriptor_limit;
+    pid_t opener_pid;
+    bool keeps;
+};
+
+struct server {
+    struct engine engine;
+    struct setup_source source;
+    pid_t opener_pid;
+    uint64_t started_ns, n_requests;
+
+    struct listener listener;
+    LIST_HEAD(, connection) connections;
+    struct turns turns;
+    struct closer closer;
+    struct tickers tickers;
+    LIST_HEAD(, lease) leases;
+
+    struct json_tokener *tokener;
+    uint64_t tokener_depth;
+    struct buffer reply; /* the one being written */
+    struct report_cache cache;
+    char host[HOST_NAME_MAX + 1];
+    uint64_t host_ns;
+    struct log_limit client_log;
+    bool stopping;
+};
+
+/* Opens the sets, with what RECOVERY holds for them. */
+int server_new(const struct server_options *options, struct setup *setup, struct recovery *recovery,
+               struct server **ret);
+void server_free(struct server *server);
+DEFINE_FREEP(struct server, server_free)
+
+/* One pass of the loop, and a turn for everyone who then has work. With WAIT, sleeps until something happens. */
+void server_step(struct server *server, bool wait);
+
+const char *server_host(struct server *server);
+/* Tells the service manager how the sets stand. */
+void server_tell_status(const struct server *server);
+
+static inline uint64_t server_limit(const struct server *server, enum limit limit) {
+    return server->engine.setup->config->limits[limit];
+}

@@ -1,0 +1,14 @@
+/* The daemon's life: from the socket and the fork, through the loop, to a clean end. */
+#pragma once
+
+#include <stdbool.h>
+
+struct service_options {
+    const char *config;
+    bool config_given;
+    const char *socket; /* NULL for the default, or the one that systemd passes */
+    const char *root;
+};
+
+/* Logs what went wrong. */
+int service_run(const struct service_options *options);
