@@ -61,7 +61,7 @@ def boot_cross_built(work: Path, overlay: Path) -> Machine:
     output("meson", "install", "-C", work / "arm64", "--destdir", overlay)
     add_workload("aarch64-linux-gnu-gcc", archive.tree(*HEADERS), overlay)
     machine = Machine(archive, (*LIBRARIES, "linux-perf"), overlay)
-    machine.run("systemd-sysusers; systemctl enable --now perfcountd.service")
+    machine.run("systemd-sysusers; systemctl enable --now perfcountd.socket perfcountd.service")
     return machine
 
 
