@@ -149,7 +149,7 @@ static void describe_caches(const char *root, const struct cpuset *online, struc
     json_close_array(out);
 }
 
-static void describe_nodes(const char *root, struct buffer *out) {
+static void describe_nodes(const char *root, const struct cpuset *present, struct buffer *out) {
     struct cpuset nodes;
     topology_read_nodes(root, &nodes);
 
@@ -158,6 +158,8 @@ static void describe_nodes(const char *root, struct buffer *out) {
         AUTO_FREE char *directory = xasprintf(NODE_DIRECTORY "/node%d", node);
         struct cpuset cpus = {0};
         topology_read_node_cpus(root, node, &cpus);
+        /* POWER also lists the CPUs that could be added. */
+        cpuset_intersect(&cpus, present);
 
         json_open_object(out, NULL);
         json_put_int(out, "node", node);
@@ -209,7 +211,7 @@ void host_describe(const char *root, struct buffer *out) {
     json_close_array(out);
 
     describe_caches(root, &lists.online, out);
-    describe_nodes(root, out);
+    describe_nodes(root, &lists.present, out);
 
     json_open_object(out, "pmus");
     PMU_FOREACH(pmu, &pmus)

@@ -32,6 +32,7 @@ TEST(a_server_is_described) {
     machine_write(machine, "x86_64", "/proc/sys/kernel/arch");
     machine_write(machine, "MemTotal:       2048 kB\nMemFree: 1 kB", "/proc/meminfo");
     machine_write(machine, "Node 1 MemTotal:  1024 kB", NODE_DIRECTORY "/node1/meminfo");
+    machine_write(machine, "4-63", NODE_DIRECTORY "/node1/cpulist");
     machine_write(machine, "1-7", CPU_DIRECTORY "/online");
     machine_write(machine, "2", CPU_DIRECTORY "/isolated");
     machine_write(machine, "6-7", CPU_DIRECTORY "/nohz_full");
