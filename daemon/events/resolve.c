@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "common/digest.h"
 #include "events/classify.h"
 #include "events/generic.h"
 #include "events/grouping.h"
@@ -26,15 +27,6 @@ struct resolver {
     struct effort effort;
     bool missed, saw_tracepoint;
 };
-
-/* FNV-1a. */
-#define EMPTY_DIGEST UINT64_C(0xcbf29ce484222325)
-
-static uint64_t digest(uint64_t sum, const void *data, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        sum = (sum ^ ((const unsigned char *)data)[i]) * UINT64_C(0x100000001b3);
-    return sum;
-}
 
 static uint64_t digest_word(uint64_t sum, const char *word) {
     do {

@@ -164,16 +164,19 @@ def known_id(path):
     return int(text) if text and int(text) >= 0 else None
 
 
+def node_cpus(folder):
+    """The list has offline CPUs too, where the mask does not. Old kernels have only the mask."""
+    mask = int(read(folder / "cpumap").replace(",", ""), 16)
+    return cpu_list(read(folder / "cpulist") or "") | {cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1}
+
+
 def check_cpus(name, root, info):
     folder = root / "sys/devices/system/cpu"
     present, online = (cpu_list(read(folder / file) or "") for file in ("present", "online"))
-    masks = {
-        int(node.name[4:]): int(read(node / "cpumap").replace(",", ""), 16)
-        for node in root.glob("sys/devices/system/node/node[0-9]*")
-    }
+    nodes = {int(node.name[4:]): node_cpus(node) & present for node in root.glob("sys/devices/system/node/node[0-9]*")}
     assert [cpu["cpu"] for cpu in info["cpus"]] == sorted(present), name
     assert (cpu_list(info["present_cpus"]), cpu_list(info["online_cpus"])) == (present, online), name
-    assert {node["node"]: sum(1 << cpu for cpu in cpu_list(node["cpus"])) for node in info["nodes"]} == masks, name
+    assert {node["node"]: cpu_list(node["cpus"]) for node in info["nodes"]} == nodes, name
 
     for cpu in info["cpus"]:
         topology = folder / f"cpu{cpu['cpu']}" / "topology"
@@ -182,7 +185,7 @@ def check_cpus(name, root, info):
         assert cpu["core"] == known_id(topology / "core_id"), name
         assert cpu["die"] == known_id(topology / "die_id"), name
         assert cpu["socket"] == known_id(topology / "physical_package_id"), name
-        assert cpu["node"] == min((node for node, mask in masks.items() if mask >> cpu["cpu"] & 1), default=None), name
+        assert cpu["node"] == min((node for node in nodes if cpu["cpu"] in nodes[node]), default=None), name
         assert cpu_list(cpu["siblings"] or "") == cpu_list(siblings or ""), name
 
 

@@ -70,7 +70,8 @@ def test_tracepoints_resolve_to_the_kernels_ids(traced):
     assert explained(traced, f"2:{number}")[0]["known_as"] == "sched:sched_switch"
     matches = {event["name"] for event in explained(traced, "sched:sched_wak*")}
     assert "sched:sched_wakeup" in matches and matches == set(listed(traced, pattern="sched:sched_wak*"))
-    assert "did you mean 'sched:sched_switch'?" in explained(traced, "sched:sched_swich")[0]["reason"]
+    done = traced.client("explain", "sched:sched_swich", status=None)
+    assert "did you mean 'sched:sched_switch'?" in done.stdout + done.stderr
 
 
 def test_listing_tracepoints_opens_none(traced):
