@@ -47,8 +47,12 @@ static char *next_field(char **line) {
     return text_trim(start + 1);
 }
 
-static const char *check_row(const char *folder, int matches) {
-    if (!folder || !*folder)
+static bool is_title(const char *field, const char *title) {
+    return field && strcasecmp(field, title) == 0;
+}
+
+static const char *check_row(const char *pattern, const char *folder, int matches) {
+    if (!*pattern || !folder || !*folder)
         return "a row needs a CPU pattern, a version and a folder, with commas between";
     if (matches < 0)
         return "the CPU pattern is not a POSIX extended regular expression";
@@ -63,12 +67,15 @@ const char *metric_map_pick(char *text, const char *path, const char *cpuid, str
 
     for (unsigned number = 1; text; number++) {
         char *line = strsep(&text, line_end);
+        const bool titled = strcasestr(line, "Family-model") || strcasestr(line, "Filename");
         const char *pattern = next_field(&line), *version = next_field(&line), *folder = next_field(&line);
-        if (*pattern == '#' || (!*pattern && !(version && *version)) || strcasecmp(pattern, "Family-model") == 0)
+        const bool heading = is_title(pattern, "Family-model") && is_title(folder, "Filename");
+        if (*pattern == '#' || (!*pattern && !(version && *version)) || heading)
             continue;
 
         const int matches = cpuid_matches(cpuid, pattern);
-        const char *fault = check_row(folder, matches);
+        const char *fault = titled ? "the columns must be Family-model, Version and Filename, in this order"
+                                   : check_row(pattern, folder, matches);
         if (fault) {
             AUTO_FREE char *problem = xasprintf("%s:%u: %s", path, number, fault);
             strings_add(problems, problem);

@@ -169,11 +169,14 @@ TEST(the_map_picks_a_folder_however_it_was_saved) {
 
 TEST(bad_rows_of_the_map_are_named) {
     struct machine *machine = machine_new_two_socket();
-    machine_write(machine, "(,v1,a\nGenuineIntel-6-55\n.*,v1,../up\n.*,v1,gone", "/metrics.d/mapfile.csv");
+    machine_write(machine, "(,v1,a\nGenuineIntel-6-55\n.*,v1,../up\n.*,v1,gone\nFilename,Version,Family-model\n,v1,a",
+                  "/metrics.d/mapfile.csv");
     AUTO(rig_done) struct rig rig = rig_make(machine);
     expect_problem(&rig, "mapfile.csv:1: the CPU pattern");
     expect_problem(&rig, "mapfile.csv:2: a row needs");
     expect_problem(&rig, "mapfile.csv:3: the folder must lie below");
+    expect_problem(&rig, "mapfile.csv:5: the columns must be");
+    expect_problem(&rig, "mapfile.csv:6: a row needs");
     expect_problem(&rig, "(GenuineIntel-6-55-4)");
 }
 
