@@ -59,6 +59,8 @@ static void draw_metric(const struct scene *scene, const struct event_row *row, 
         x = screen_print(screen, y, x, end - x, STYLE_PLAIN, "%% ");
     x = screen_print(screen, y, x, end - x, STYLE_PLAIN, "%s ", figure.name);
     const char *rest = figure.reason ?: figure.unit[0] == '%' ? "" : figure.unit;
+    if (!figure.reason && x + screen_measure(screen, rest) + screen_measure(screen, row->set.key) + 3 > end)
+        rest = "";
     screen_print(screen, y, x, end - x, STYLE_FAINT, "%s%s(%s)", rest, *rest ? " " : "", row->set.key);
 }
 
