@@ -52,6 +52,10 @@ struct figure figure_of_metric(const json_object *reading, struct member metric,
     struct figure figure = figure_of(reading, metric, part);
     figure.kind = FIGURE_METRIC;
     figure.state = !figure.value ? "not_counted" : field_bool(metric.value, "estimate") ? "scaled" : "counted";
+
+    const char *home = field_text(metric.value, "event");
+    if (!figure.value && home && field_is(field(field(reading, "events"), home), "state", "unsupported"))
+        figure.state = "unsupported";
     return figure;
 }
 

@@ -17,7 +17,7 @@ enum figure_kind {
 struct figure {
     enum figure_kind kind;
     const char *name;
-    /* One of the protocol's states; for a metric, counted, scaled or not_counted. */
+    /* One of the protocol's states; for a metric, never partial or failed. */
     const char *state;
     const char *reason;
     const char *unit;

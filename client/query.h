@@ -7,6 +7,8 @@
 /* The window of rates and metrics where none is asked for. */
 #define DEFAULT_WINDOW_NS (10 * NS_PER_S)
 
+#define NO_SETS "there is no such set that you may read; 'perfcount status' shows the sets and who may read them"
+
 /* clang-format off */
 #define EVENTS_OPTION {"events", 'e', "EVENTS", "only these events and metrics, in any spelling"}
 #define BY_OPTION {"by", 0, "PART", "split by cpu, core, die, socket, node, pmu or cgroup"}

@@ -20,7 +20,7 @@ struct number_text sheet_time(const json_object *reading, bool date, bool millis
     return result;
 }
 
-void sheet_add_columns(struct table *table, const json_object *reading, bool parts, bool rates) {
+void sheet_add_columns(struct table *table, const json_object *reading, const char *prefix, bool parts, bool rates) {
     AUTO(figures_done) struct figures figures = figures_of(reading, WHOLE);
     for (size_t i = 0; i < figures.count; i++) {
         const struct figure *figure = &figures.items[i];
@@ -32,8 +32,8 @@ void sheet_add_columns(struct table *table, const json_object *reading, bool par
         /* A metric's unit is a phrase, and its name says as much. */
         const char *unit = !metric ? figure->unit : figure->unit[0] == '%' ? "%" : "";
         const char *per = rates && figure->kind == FIGURE_COUNT ? "/s" : "";
-        AUTO_FREE char *heading =
-            *unit ? xasprintf("%s(%s%s)", figure->name, unit, per) : xasprintf("%s%s", figure->name, per);
+        AUTO_FREE char *heading = *unit ? xasprintf("%s%s(%s%s)", prefix, figure->name, unit, per)
+                                        : xasprintf("%s%s%s", prefix, figure->name, per);
         table_add_column(table, heading, ALIGN_RIGHT);
     }
 }
@@ -43,7 +43,7 @@ void sheet_add_cells(struct table *table, const json_object *reading, size_t par
     AUTO(figures_done) struct figures figures = figures_of(reading, part);
     for (size_t i = 0; i < figures.count; i++) {
         const struct figure *figure = &figures.items[i];
-        if (figure->kind == FIGURE_METRIC || !figure_is_lacking(&whole.items[i]))
+        if (!figure_is_lacking(figure->kind == FIGURE_METRIC ? figure : &whole.items[i]))
             table_add(table, (rates ? figure_show_rate(figure) : figure_show(figure, figure->value)).text);
     }
 }

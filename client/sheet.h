@@ -8,8 +8,8 @@
 /* The time of a reading on the local clock: 14:05:09, with its date or its milliseconds if asked. */
 struct number_text sheet_time(const json_object *reading, bool date, bool milliseconds);
 
-/* A column for each figure of READING, headed by its name and unit. Those that cannot be counted are left out. */
-void sheet_add_columns(struct table *table, const json_object *reading, bool parts, bool rates);
+/* A column for each figure of READING, headed by PREFIX, name and unit. Those that cannot be counted are left out. */
+void sheet_add_columns(struct table *table, const json_object *reading, const char *prefix, bool parts, bool rates);
 void sheet_add_cells(struct table *table, const json_object *reading, size_t part, bool rates);
 
 /* The column that names a reading's parts, and one cell of it. */

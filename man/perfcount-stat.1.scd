@@ -67,7 +67,8 @@ neither a target nor a command, the whole machine is measured.
 	caller's pid namespace.
 
 *-u*, *--uid* _user_
-	Every process that this user, given by name or number, has now.
+	Every process that this user, given by name or number, has now. For your
+	own uid that includes *perfcount*, so give a command or *--timeout*.
 
 *-G*, *--cgroup* _cgroups_
 	Cgroups, by their paths below the cgroup root. As in perf, a list as long
@@ -120,6 +121,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 
 *--per-thread*
 	A line for each thread that was attached, with what it went on to create.
+	It needs *-p*, *-t* or *-u*.
 
 *--no-scale*
 	Show counts as read, without making up for the time in which the hardware

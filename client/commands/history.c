@@ -66,7 +66,7 @@ static void add_table(struct buffer *out, const json_object *history) {
         remarks_add_reading(&remarks, reading);
         keep_columns(reading);
         if (step == 0)
-            sheet_add_columns(&table, reading, false, true);
+            sheet_add_columns(&table, reading, "", false, true);
         table_add_row(&table);
         table_add(&table, sheet_time(reading, dates, fine).text);
         table_add(&table, format_span((uint64_t)field_int(reading, "window_ns")).text);

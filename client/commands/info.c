@@ -92,7 +92,8 @@ static void add_caches(struct buffer *out, const json_object *caches) {
 
     AUTO(table_done) struct table table = {.indent = 2};
     MEMBER_FOREACH(kind, counts)
-        table_add_pair(&table, kind.key, "%s of them", show(kind.value));
+        table_add_pair(&table, kind.key, "%s instance%s", show(kind.value),
+                       json_object_get_int64(kind.value) > 1 ? "s" : "");
     add_section(out, "Caches", &table);
 }
 

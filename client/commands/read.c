@@ -27,17 +27,20 @@ static void add_title(const struct view *view, struct member set, const char *co
 
 static void add_metrics(const struct view *view, const json_object *reading) {
     AUTO(table_done) struct table table = {.indent = INDENT};
-    table_add_column(&table, "METRIC", ALIGN_LEFT);
-    table_add_column(&table, "VALUE", ALIGN_RIGHT);
     table_add_column(&table, NULL, ALIGN_LEFT);
+    table_add_column(&table, NULL, ALIGN_RIGHT);
     MEMBER_FOREACH(metric, field(reading, "metrics")) {
         const struct figure figure = figure_of_metric(reading, metric, WHOLE);
+        if (figure_is_lacking(&figure))
+            continue;
         table_add_row(&table);
         table_add(&table, figure.name);
         table_add(&table, figure_show_rate(&figure).text);
         table_printf(&table, "%s%s", figure.unit,
                      field_bool(metric.value, "over_threshold") ? " (over its threshold)" : "");
     }
+    if (table.n_rows > 0)
+        buffer_add_char(view->out, '\n');
     table_render(&table, view->out);
 }
 
@@ -72,7 +75,7 @@ static void add_parts(const struct view *view, struct member set) {
 
     AUTO(table_done) struct table table = {.indent = INDENT};
     sheet_add_part_column(&table, set.value);
-    sheet_add_columns(&table, set.value, true, rates);
+    sheet_add_columns(&table, set.value, "", true, rates);
     const size_t count = table.n_columns > 1 ? item_count(field(set.value, "parts")) : 0;
     AUTO_FREE size_t *order = query_order(view->query, set, rates);
     for (size_t i = 0; i < count; i++) {
@@ -83,7 +86,7 @@ static void add_parts(const struct view *view, struct member set) {
     table_render(&table, view->out);
 
     if (item_count(field(set.value, "parts")) == 0)
-        output_add_line(view->out, "  no %s is counted", view->query->by);
+        output_add_line(view->out, "  nothing is counted");
     else if (view->asked_ns > 0 && !windowed && count > 0)
         output_add_line(view->out, "  the history is not kept by %s; for rates, use 'perfcount watch --by %s'",
                         view->query->by, view->query->by);
@@ -139,12 +142,14 @@ static void add_tables(const struct view *view, const json_object *sets) {
 
         AUTO(remarks_done) struct remarks remarks = {0};
         remarks_add_reading(&remarks, set.value);
+        if (remarks.count > 0)
+            buffer_add_char(view->out, '\n');
         remarks_render(&remarks, INDENT, view->out);
         if (set.next)
             buffer_add_char(view->out, '\n');
     }
     if (member_count(sets) == 0)
-        output_notice("there is no such set that you may read; 'perfcount status' shows the sets and who may");
+        output_notice(NO_SETS);
 }
 
 static int add_prometheus(struct invocation *invocation, const struct query *query, const json_object *reply,

@@ -35,8 +35,10 @@ static void add_daemon(struct buffer *out, const json_object *status) {
     table_add_pair(&table, "measurements", "%s", count_of(status, "measurements").text);
     table_add_pair(&table, "descriptors", "%s of %s, with %s kept for clients", count_of(descriptors, "used").text,
                    count_of(descriptors, "limit").text, count_of(descriptors, "reserve").text);
-    table_add_pair(&table, "cost", "%s of CPU time, %s of memory, %s requests", span_of(cost, "cpu_ms").text,
-                   format_bytes(field_number(cost, "rss_bytes")).text, count_of(cost, "requests").text);
+    table_add_pair(&table, "cost", "%s of CPU time, %s of memory", span_of(cost, "cpu_ms").text,
+                   format_bytes(field_number(cost, "rss_bytes")).text);
+    if (field(cost, "requests"))
+        table_add_pair(&table, "requests", "%s", count_of(cost, "requests").text);
 
     const json_object *leases = field(status, "leases");
     for (size_t i = 0; i < item_count(leases); i++) {

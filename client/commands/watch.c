@@ -40,12 +40,23 @@ static bool same_columns(const struct table *a, const struct table *b) {
     return a->n_columns == b->n_columns;
 }
 
+/* A set's columns bear its name where another set has an event of the same name. */
+static char *prefix_of(const json_object *sets, struct member set) {
+    MEMBER_FOREACH(other, sets)
+        MEMBER_FOREACH(event, field(set.value, "events"))
+            if (other.value != set.value && field(field(other.value, "events"), event.key))
+                return xasprintf("%s.", set.key);
+    return xstrdup("");
+}
+
 /* One line holds every set. Its columns change when a reload changes the sets. */
 static void add_line(struct watch *watch, const json_object *sets, struct buffer *out) {
     AUTO(table_done) struct table fresh = {.min_number_width = NUMBER_WIDTH};
     table_add_column(&fresh, "TIME", ALIGN_LEFT);
-    MEMBER_FOREACH(set, sets)
-        sheet_add_columns(&fresh, set.value, false, true);
+    MEMBER_FOREACH(set, sets) {
+        AUTO_FREE char *prefix = prefix_of(sets, set);
+        sheet_add_columns(&fresh, set.value, prefix, false, true);
+    }
     if (!same_columns(&fresh, &watch->table)) {
         table_done(&watch->table);
         watch->table = fresh;
@@ -63,13 +74,14 @@ static void add_line(struct watch *watch, const json_object *sets, struct buffer
     table_render(&watch->table, out);
 }
 
-static void add_parts(const struct watch *watch, struct member set, struct buffer *out) {
+static void add_parts(const struct watch *watch, const json_object *sets, struct member set, struct buffer *out) {
     AUTO(table_done) struct table table = {.min_number_width = NUMBER_WIDTH};
     table_add_column(&table, "TIME", ALIGN_LEFT);
     sheet_add_part_column(&table, set.value);
     const size_t labels = table.n_columns;
-    sheet_add_columns(&table, set.value, true, true);
-    if (table.n_columns == labels)
+    AUTO_FREE char *prefix = prefix_of(sets, set);
+    sheet_add_columns(&table, set.value, prefix, true, true);
+    if (table.n_columns == labels || item_count(field(set.value, "parts")) == 0)
         return;
 
     AUTO_FREE size_t *order = query_order(&watch->query, set, true);
@@ -103,8 +115,10 @@ static void say_news(struct watch *watch, const json_object *sets) {
 static int show(struct watch *watch, json_object *reply) {
     const struct arguments *arguments = &watch->invocation->arguments;
     const json_object *sets = field(reply, "sets");
-    AUTO(buffer_done) struct buffer out = {0};
+    if (member_count(sets) == 0)
+        return error_set(&watch->invocation->error, -EACCES, NO_SETS);
 
+    AUTO(buffer_done) struct buffer out = {0};
     if (arguments_have(arguments, "json")) {
         output_add_json(&out, reply);
     } else if (arguments_have(arguments, "csv")) {
@@ -115,7 +129,7 @@ static int show(struct watch *watch, json_object *reply) {
     } else if (watch->query.by) {
         say_news(watch, sets);
         MEMBER_FOREACH(set, sets)
-            add_parts(watch, set, &out);
+            add_parts(watch, sets, set, &out);
     } else {
         say_news(watch, sets);
         add_line(watch, sets, &out);

@@ -68,6 +68,10 @@ static void add_shadow(struct line *line, const char *label, bool rate, double v
     series_add(&line->shadows[i].value, value);
 }
 
+static bool was_paused_throughout(const json_object *reading) {
+    return field_number(reading, "window_ns") == 0;
+}
+
 /* perf shows CPU time in milliseconds. */
 static struct figure as_perf_shows(struct figure figure) {
     if (event_is_cpu_time(figure.name)) {
@@ -148,7 +152,8 @@ static void add_event(const struct source *source, size_t event, size_t part) {
         line->fractional = figure.scale != (double)(int64_t)figure.scale;
     }
 
-    const double value = number_of(source->settings->no_scale && figure.value ? figure.raw : figure.value);
+    const json_object *count = source->settings->no_scale && figure.value ? figure.raw : figure.value;
+    const double value = number_of(was_paused_throughout(source->reading) ? NULL : count);
     const double enabled = number_of(figure.enabled_ns), running = number_of(figure.running_ns);
     const double coverage = streq(figure.state, "partial") ? figure.coverage : 1;
     series_add(&line->value, value * figure.scale);
@@ -221,6 +226,11 @@ static void add_remarks(const struct source *source) {
             remarks_add_figure(&report->remarks, &figure);
             report->flawed |= !figure.value;
         }
+    }
+    if (was_paused_throughout(source->reading) && source->settings->interval_ns == 0) {
+        remarks_add(&report->remarks, NULL, "nothing was counted, as -D or --control never let the counting start",
+                    false);
+        report->flawed = true;
     }
     remarks_add_omitted(&report->remarks, source->reading);
 }

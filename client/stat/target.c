@@ -149,11 +149,12 @@ static int take_named(struct target *target, const struct arguments *arguments, 
 
 static int check_split(const struct target *target, const char *by, struct error *error) {
     const bool tasks = target->kind != TARGET_CPUS && target->kind != TARGET_CGROUPS;
-    if (!by || streq(by, "thread") == tasks)
+    const bool threads = by && streq(by, "thread");
+    if (!by || (threads ? tasks && target->kind != TARGET_COMMAND : !tasks))
         return 0;
-    if (tasks)
+    if (!threads)
         return error_set(error, -EINVAL, "a line for each %s needs whole CPUs to be measured: add -a or -C", by);
-    return error_set(error, -EINVAL, "--per-thread needs tasks to be measured: use -p, -t or -u");
+    return error_set(error, -EINVAL, "--per-thread needs running tasks to be measured: use -p, -t or -u");
 }
 
 int target_init(struct target *target, const struct arguments *arguments, const struct settings *settings,

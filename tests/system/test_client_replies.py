@@ -268,6 +268,14 @@ def test_watch_heads_new_columns_and_explains_a_gap_once(scripted):
     assert done.stderr.count("no PMU") == 1
 
 
+def test_watch_tells_sets_apart_and_leaves_out_what_the_machine_lacks(scripted):
+    metrics = {"ipc": {"value": None, "event": "absent"}}
+    one = reading({"a": event(1, delta=1), "absent": EVENTS["absent"]}, window_ns=SECOND, metrics=metrics)
+    lines = scripted(Watch=sets(x=one, y=one)).client("watch", "-n", "1").stdout.splitlines()
+    assert [line.split()[1:] for line in lines] == [["x.a/s", "y.a/s"], ["1.00", "1.00"]]
+    assert "no such set" in scripted(Watch=sets()).client("watch", status=4).stderr
+
+
 def test_prose_is_wrapped_to_the_terminal(scripted):
     words = [f"word{i}" for i in range(30)]
     listed = {"name": "cs", "kind": "software", "description": " ".join(words), "available": True}

@@ -112,12 +112,14 @@ def test_an_uncore_event_has_no_line_where_it_is_not_open(measuring):
 def test_hostile_names_stay_text(measuring):
     events = {HOSTILE: event(1, "partial", unit=HOSTILE, reason=HOSTILE, parts={"value": [1]})}
     server = measuring(*[reading(events, by="thread", parts=[HOSTILE])] * 3)
-    row, _ = table(server, "--per-thread")
+    threads = ["--per-thread", "-p", os.getpid()]
+    row, _ = table(server, *threads)
     assert row[:4] == [HOSTILE_SHOWN, "1", HOSTILE_SHOWN, HOSTILE_SHOWN] and len(row) == 8
-    line, note = map(json.loads, server.client("stat", "-j", "--per-thread", "true").stderr.splitlines())
+    line, note = map(json.loads, server.client("stat", "-j", *threads, "true").stderr.splitlines())
     assert line["event"] == line["thread"] == HOSTILE[:-1] + "\\xff" and list(note) == ["note"]
-    report = server.client("stat", "--per-thread", "true", HOSTILE).stderr
-    assert report.count(HOSTILE_SHOWN) == 6 and report.replace("\n", "").isprintable()
+    report = server.client("stat", *threads, "true").stderr
+    assert report.count(HOSTILE_SHOWN) == 5 and report.replace("\n", "").isprintable()
+    assert HOSTILE_SHOWN in server.client("stat", "-n", "true", HOSTILE).stderr
 
 
 @pytest.mark.parametrize(
@@ -132,6 +134,7 @@ def test_hostile_names_stay_text(measuring):
         ('-x"', "separator"),
         ("-A", "add -a or -C"),
         ("-a --per-thread", "use -p"),
+        ("--per-thread", "use -p"),
         ("-D -1", "needs --control"),
         ("--interval-count 2", "needs -I"),
         ("-r 2 -I 100", "together"),
