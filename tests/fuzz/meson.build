@@ -7,5 +7,6 @@ fuzz_targets = [
 ]
 
 foreach name : fuzz_targets
-    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: [daemon, commands], link_args: '-fsanitize=fuzzer')
+    tested = name == 'clocks' ? commands : daemon
+    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: tested, link_args: '-fsanitize=fuzzer')
 endforeach

@@ -5,7 +5,6 @@ unit_support = files(
 )
 unit_tests = [
     'builtin_metrics',
-    'client_text',
     'describe',
     'event_pmus',
     'event_text',
@@ -20,10 +19,14 @@ if have_libpfm
     unit_tests += 'vendor'
 endif
 
-unit_dependencies = [daemon, commands, cmocka, libm]
+unit_dependencies = [daemon, cmocka, libm]
 unit_library = static_library('support', unit_support, dependencies: unit_dependencies)
 foreach name : unit_tests
     program = executable('test_' + name, 'test_' + name + '.c', link_with: unit_library, dependencies: unit_dependencies)
     # Judged by its exit status: cmocka 1.1 writes a skipped test as "not ok", which TAP takes for a failure.
     test(name, program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}, timeout: 120)
 endforeach
+
+# The client and the daemon are separate programs, and each has names of the other's.
+program = executable('test_client_text', 'test_client_text.c', dependencies: [commands, cmocka])
+test('client_text', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
