@@ -1,14 +1,19 @@
-"""List and Explain on the real kernel."""
+"""List, Explain, and events beyond the generic ones, on the real kernel."""
 
+import json
+import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from harness import USER, need, need_tool
+from harness import USER, need, need_tool, wait_until
 
 TRACEFS = "/sys/kernel/tracing"
 MOUNT = f"mountpoint -q {TRACEFS} || mount -t tracefs none {TRACEFS}"
+MSR = Path("/sys/bus/event_source/devices/msr")
+needs_msr = pytest.mark.skipif(not (MSR / "events/tsc").exists(), reason="needs the msr PMU")
 
 
 @pytest.fixture
@@ -52,16 +57,15 @@ def test_every_listed_name_explains_as_counting(daemon):
         assert explained(daemon, name)[0]["counts"], name
 
 
+@needs_msr
 def test_the_kernels_aliases_are_listed_with_their_encodings(daemon):
-    folder = Path("/sys/bus/event_source/devices/msr/events")
-    if not folder.exists():
-        pytest.skip("needs the msr PMU")
+    folder = MSR / "events"
     events = listed(daemon, pattern="msr/*", all=True)
     aliases = [path for path in folder.iterdir() if not path.suffix]
     assert {name: event["encoding"] for name, event in events.items()} == {
         f"msr/{path.name}/": path.read_text().strip() for path in aliases
     }
-    assert explained(daemon, "msr/tsc/")[0]["attr"]["type"] == int((folder.parent / "type").read_text())
+    assert explained(daemon, "msr/tsc/")[0]["attr"]["type"] == int((MSR / "type").read_text())
 
 
 def test_tracepoints_resolve_to_the_kernels_ids(traced):
@@ -122,3 +126,34 @@ def test_the_client_shows_a_mistake_with_its_caret(daemon):
     lines = daemon.client("explain", "cs,page-fautls", status=None).stderr.splitlines()
     assert "did you mean 'page-faults'?" in lines[0]
     assert lines[2].index("^") == lines[1].index("page-fautls")
+
+
+def test_a_filtered_tracepoint_counts_only_what_passes(traced):
+    closes = "import ctypes; [ctypes.CDLL(None).close(fd) for fd in [7001] * 123 + [7002] * 45]"
+    first, second = "syscalls:sys_enter_close/name=first/", "syscalls:sys_enter_clos?/name=both/"
+    events = ["-e", first, "--filter", "fd == 7001", "-e", second, "--filter", "fd > 7000"]
+    lines = traced.client("stat", "-j", *events, "--", sys.executable, "-c", closes).stderr.splitlines()
+    counts = {row["event"]: float(row["counter-value"]) for row in map(json.loads, lines)}
+    assert counts == {"first": 123, "both": 168}
+
+
+@needs_msr
+def test_the_time_stamp_counter_runs_at_the_kernels_rate(start):
+    daemon = start("[Set clock]\nEvents={msr/tsc/,cpu-clock}\nCPUs=all\n")
+    # On x86 the kernel derives BogoMIPS from the TSC, as twice its megahertz.
+    ticks_a_ns = float(re.search(r"bogomips\s*: (\S+)", Path("/proc/cpuinfo").read_text())[1]) / 2000
+
+    def long_enough():
+        events = daemon.read("clock")["events"]
+        return events["cpu-clock"]["value"] > 1e9 and events
+
+    events = wait_until(long_enough, "a second of counting")
+    assert events["msr/tsc/"]["state"] == "counted"
+    assert events["msr/tsc/"]["value"] == pytest.approx(events["cpu-clock"]["value"] * ticks_a_ns, rel=0.1)
+
+
+def test_everyday_use_leaves_the_vendor_library_unloaded(daemon):
+    daemon.client("snapshot")
+    daemon.client("stat", "-ddd", "--", "true", uid=USER)
+    maps = Path(f"/proc/{daemon.pid}/maps").read_text()
+    assert "libc" in maps and "libpfm" not in maps
