@@ -23,8 +23,6 @@ struct table {
     struct attr attr;
 };
 
-#define FUNCTION(name) __typeof__(pfm_##name) *(name)
-
 struct vendor {
     const char *root;
     bool tried;
@@ -32,12 +30,12 @@ struct vendor {
     struct table *tables;
     size_t n_tables;
 
-    FUNCTION(initialize);
-    FUNCTION(get_pmu_info);
-    FUNCTION(get_event_next);
-    FUNCTION(get_event_info);
-    FUNCTION(get_event_attr_info);
-    FUNCTION(get_os_event_encoding);
+    __typeof__(pfm_initialize) *initialize;
+    __typeof__(pfm_get_pmu_info) *get_pmu_info;
+    __typeof__(pfm_get_event_next) *get_event_next;
+    __typeof__(pfm_get_event_info) *get_event_info;
+    __typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+    __typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
 };
 
 enum {
