@@ -49,9 +49,8 @@ static int find_wanted(struct layout *layout, const struct meter *meter, const s
     if (group->placement == PLACE_PMU_MASK) {
         *ret = pick_for_sockets(layout, meter, &cpus, allowed);
     } else if (group->placement == PLACE_ONE_A_SOCKET) {
-        CPUSET_FOREACH(cpu, allowed)
-            if (!shares_socket(layout, meter, cpu, ret))
-                cpuset_add(ret, cpu);
+        *ret = *allowed;
+        topology_keep_one_a_socket(meter->kernel->root, ret);
     } else {
         *ret = cpus;
         cpuset_intersect(ret, allowed);

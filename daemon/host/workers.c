@@ -160,8 +160,12 @@ void workers_submit(struct workers *workers, struct job *job) {
     pthread_mutex_unlock(&workers->lock);
 }
 
+bool workers_are_busy(const struct workers *workers) {
+    return workers->n_owed > 0;
+}
+
 void workers_drain(struct workers *workers) {
-    while (workers->n_owed > 0) {
+    while (workers_are_busy(workers)) {
         poll(&(struct pollfd){.fd = workers->event_fd, .events = POLLIN}, 1, -1);
         collect(-1, 0, workers);
     }

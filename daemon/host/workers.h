@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/queue.h>
 
 struct event_base;
@@ -28,6 +29,7 @@ struct job {
 int workers_new(struct event_base *loop, struct workers **ret);
 /* Finishes every job, those that they lead to included. */
 void workers_drain(struct workers *workers);
+bool workers_are_busy(const struct workers *workers);
 void workers_free(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct job *job);

@@ -253,14 +253,11 @@ static void on_deadline(struct alarm *alarm) {
     turn_request(&connection->turn);
 }
 
-void connection_open(struct server *server, int fd) {
+void connection_open(struct server *server, int fd, const struct caller *caller) {
     struct engine *engine = &server->engine;
     struct connection *connection = xcalloc(1, sizeof(*connection));
     *connection = (struct connection){.server = server, .fd = fd, .accepted_ns = engine_now(engine), .readable = true};
-    if (caller_init(&connection->caller, fd) < 0) {
-        connection->caller.uid = (uid_t)-1;
-        connection->broken = true;
-    }
+    connection->caller = *caller;
     /* Otherwise the kernel discards an out-of-band byte, and any descriptor with it, in the middle of our read. */
     setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){1}, sizeof(int));
 

@@ -45,8 +45,8 @@ struct connection {
     LIST_ENTRY(connection) link;
 };
 
-/* Takes FD. A client that is over its quota gets one error and is closed. */
-void connection_open(struct server *server, int fd);
+/* Takes FD and what CALLER holds. A client that is over its quota gets one error and is closed. */
+void connection_open(struct server *server, int fd, const struct caller *caller);
 void connection_close(struct connection *connection);
 /* Frees a closed connection, once its call has no job out. */
 void connection_release(struct connection *connection);

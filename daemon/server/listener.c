@@ -62,6 +62,18 @@ static void on_rested(struct alarm *alarm) {
     event_add(&CONTAINER_OF(alarm, struct listener, pause)->event, NULL);
 }
 
+static void admit(struct server *server, int fd) {
+    struct caller caller;
+    if (caller_init(&caller, fd) == 0) {
+        connection_open(server, fd, &caller);
+        return;
+    }
+    /* Nobody is served whose credentials are unknown. */
+    struct account *account = quota_sets_account(server->engine.quota);
+    account_force(account, RESOURCE_DESCRIPTORS, 1);
+    closer_take_connection(&server->closer, account, fd);
+}
+
 static void on_connection(evutil_socket_t listen_fd, UNUSED short what, void *userdata) {
     struct listener *listener = userdata;
     struct server *server = listener->server;
@@ -73,7 +85,7 @@ static void on_connection(evutil_socket_t listen_fd, UNUSED short what, void *us
         }
         const int fd = accept4(listen_fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd >= 0) {
-            connection_open(server, fd);
+            admit(server, fd);
             continue;
         }
         /* Out of descriptors or memory, the socket stays readable: trying again at once would spin. */

@@ -1,10 +1,14 @@
 unit_support = files(
+    'fake_kernel.c',
     'machine.c',
     'metrics_rig.c',
     'resolving.c',
+    'sim.c',
 )
 unit_tests = [
     'builtin_metrics',
+    'client_text',
+    'counting',
     'describe',
     'event_pmus',
     'event_text',
