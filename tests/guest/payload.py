@@ -8,12 +8,11 @@ from machine import Machine
 
 SOURCE = Path(__file__).resolve().parents[2]
 GUESTS = ("amd64", "arm64", "newer")
-LIBRARIES = ("libcap2", "libevent-core-2.1-7", "libevent-extra-2.1-7", "libinih1", "libjson-c5", "libncursesw6")
+LIBRARIES = ("libcap2", "libevent-core-2.1-7", "libevent-extra-2.1-7", "libjson-c5", "libncursesw6")
 HEADERS = (
     "libc6-dev",
     "libcap-dev",
     "libevent-dev",
-    "libinih-dev",
     "libjson-c-dev",
     "libseccomp-dev",
     "libsystemd-dev",
