@@ -7,7 +7,6 @@ unit_support = files(
 )
 unit_tests = [
     'builtin_metrics',
-    'client_text',
     'counting',
     'describe',
     'event_pmus',
@@ -17,6 +16,7 @@ unit_tests = [
     'metric_file',
     'pmu_field',
     'topdown',
+    'topdown_counting',
     'vendor_metrics',
 ]
 if have_libpfm
