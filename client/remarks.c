@@ -49,7 +49,8 @@ void remarks_add_figure(struct remarks *remarks, const struct figure *figure) {
 void remarks_add_reading(struct remarks *remarks, const json_object *reading) {
     AUTO(figures_done) struct figures figures = figures_of(reading, WHOLE);
     for (size_t i = 0; i < figures.count; i++)
-        remarks_add_figure(remarks, &figures.items[i]);
+        if (figures.items[i].kind != FIGURE_METRIC || !figure_is_lacking(&figures.items[i]))
+            remarks_add_figure(remarks, &figures.items[i]);
     remarks_add_omitted(remarks, reading);
 }
 

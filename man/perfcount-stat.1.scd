@@ -16,8 +16,9 @@ whatever *perf_event_paranoid* is.
 
 Counting starts at the command's exec and includes its threads and children.
 The command is a child of *perfcount*, never of the daemon, and has the
-descriptors, environment and signals that it would have had alone. A signal sent
-to *perfcount* is passed on to it. If counting is cut short, by a setuid exec
+descriptors, environment and signals that it would have had alone. SIGINT, SIGQUIT,
+SIGTERM, SIGHUP, SIGALRM, SIGUSR1 and SIGUSR2 sent to *perfcount* are passed on
+to it. If counting is cut short, by a setuid exec
 or by the daemon going away, the report says so and the command runs on.
 
 An ordinary user may measure their own processes, with software events and with

@@ -105,7 +105,10 @@ static void add_metrics(const struct source *source, struct line *line, size_t e
             continue;
         const struct figure figure = figure_of_metric(source->reading, metric, part);
         AUTO_FREE char *label = label_metric(&figure, field_bool(metric.value, "asked"));
-        add_shadow(line, label, false, figure_value(&figure));
+        /* This one must agree with the elapsed time below it, which is not always the daemon's window. */
+        const double stretch =
+            streq(figure.unit, "CPUs utilized") ? (double)figure.window_ns / source->clocks_ns[CLOCK_KIND_DURATION] : 1;
+        add_shadow(line, label, false, figure_value(&figure) * stretch);
     }
 }
 

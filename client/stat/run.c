@@ -78,13 +78,16 @@ static double timeval_ns(struct timeval time) {
     return (double)time.tv_sec * NS_PER_S + (double)time.tv_usec * NS_PER_US;
 }
 
-/* The daemon's window is what its metrics divide by, so it is the elapsed time wherever there is one. */
+/*
+ * USAGE is that of a measured command, whose time is taken here: the daemon's window also holds the calls before and
+ * after it. For other targets that window is the time that was counted.
+ */
 static void record(struct run *run, const json_object *reading, const struct rusage *usage) {
     struct session *session = run->session;
     bank_time(run);
     const double clocks_ns[N_CLOCK_KINDS] = {
         [CLOCK_KIND_DURATION] =
-            field(reading, "window_ns") ? field_number(reading, "window_ns") : (double)run->counted_ns,
+            !usage && field(reading, "window_ns") ? field_number(reading, "window_ns") : (double)run->counted_ns,
         [CLOCK_KIND_USER] = usage ? timeval_ns(usage->ru_utime) : (double)NAN,
         [CLOCK_KIND_SYSTEM] = usage ? timeval_ns(usage->ru_stime) : (double)NAN,
     };
@@ -213,6 +216,9 @@ static int finish(struct run *run) {
     struct session *session = run->session;
     const struct settings *settings = &session->settings;
     const bool intervals = settings->interval_ns > 0, due = !intervals || run->interval_at != NEVER;
+
+    bank_time(run);
+    run->paused = true;
 
     /* Before the reaping: the zombie tells the daemon whether a setuid exec stopped the counters. */
     AUTO_JSON json_object *reading = due ? measurement_read(&run->measurement, intervals) : NULL;

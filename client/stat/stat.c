@@ -97,6 +97,8 @@ static int run_all(struct session *session) {
             break;
         if (repeat == 0)
             print_report(session);
+        /* A Ctrl-C between two runs would otherwise be taken to have reached the next command. */
+        session->over |= child_relay_signal(&(struct child){0}, &session->signals);
     }
     print_report(session);
     return status;

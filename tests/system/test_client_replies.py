@@ -68,7 +68,9 @@ def test_a_table_states_the_window_that_it_really_covers(mixed):
 
 
 def test_csv_has_exact_numbers_and_nothing_for_absent_ones(mixed):
-    table = {row["name"]: row for row in csv.DictReader(mixed.client("read", "--csv", "--last=10s").stdout.splitlines())}
+    table = {
+        row["name"]: row for row in csv.DictReader(mixed.client("read", "--csv", "--last=10s").stdout.splitlines())
+    }
     assert table["exact"]["value"] == str(2**63 - 1) and table["exact"]["time"] == "1700000000.250"
     assert [table["energy"][key] for key in ("value", "unit", "delta", "per_second")] == ["1.5", "Joules", "1", "0.1"]
     assert [table["absent"][key] for key in ("state", "value", "per_second")] == ["unsupported", "", ""]

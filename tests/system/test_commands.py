@@ -5,7 +5,7 @@ import json
 import subprocess
 
 import pytest
-from harness import USER, wait_until
+from harness import USER, need, wait_until
 
 CONFIG = """
 [Set quick]
@@ -76,6 +76,17 @@ def test_read_splits_by_cpu_in_a_table_and_in_csv(daemon):
     assert lines[1].split() == ["CPU", "context-switches"] and [line.split()[0] for line in lines[2:]] == cpus
     rows = list(csv.DictReader(daemon.client(*"read system --by cpu -e cs --csv --raw".split()).stdout.splitlines()))
     assert [row["part"] for row in rows] == cpus and all(row["raw"] == row["value"] != "" for row in rows)
+
+
+def test_read_selects_cgroups(start):
+    daemon = start("[Set groups]\nEvents=faults\nCGroups=/\nAccess=everyone\n")
+    need(daemon.call("Host")["features"]["cgroup_events"], "needs cgroup events")
+
+    def parts(glob):
+        text = daemon.client("read", "groups", "--by", "cgroup", "--cgroup", glob, "--csv", uid=USER).stdout
+        return [row["part"] for row in csv.DictReader(text.splitlines())]
+
+    assert parts("/") == ["/"] and parts("no-such*") == []
 
 
 def test_watch_prints_one_line_an_interval(daemon):

@@ -9,6 +9,7 @@ import select
 import shutil
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,11 @@ def test_the_default_report_explains_what_is_absent(daemon):
     assert "cs:u: not supported" in daemon.client("stat", "--strict", "-e", "cs:u", "true", status=125).stderr
 
 
+def test_cpus_utilized_is_the_cpu_time_over_the_elapsed_time(daemon):
+    clock, duration = rows(daemon.client("stat", "-x,", "-e", "task-clock,duration_time", "true").stderr)
+    assert float(clock[5]) == pytest.approx(int(clock[3]) / int(duration[0]), abs=0.001)
+
+
 def test_verbose_shows_the_attr_as_opened(daemon):
     text = daemon.client("stat", "-v", "--all-user", "-e", "faults", "true").stderr
     assert "type=1 config=0x2" in text and "exclude_kernel" in text
@@ -117,6 +123,15 @@ def test_threads_are_told_apart(daemon, workload):
         with attached(daemon, "-e", GETPPID, "--per-thread", "-t", f"{first},{others[0]}") as stat:
             go_on(target)
             assert dict(row[:2] for row in report(stat)) == {f"workload-{first}": "50", f"workload-{others[0]}": "0"}
+
+
+def test_a_thread_that_ends_before_its_process_ends_the_measurement(daemon):
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait, daemon=True)
+    thread.start()
+    with attached(daemon, "-e", "task-clock", "-t", thread.native_id) as stat:
+        done.set()
+        assert float(report(stat)[0][0]) > 0
 
 
 def test_attaching_to_a_churning_process_works_every_time(daemon, workload):
@@ -172,7 +187,13 @@ def setuid_copy(program, folder):
 def test_no_spelling_opens_an_event_that_is_closed_to_an_ordinary_user(daemon):
     (tracepoint,) = daemon.call("Explain", events=GETPPID)["events"]
     config = tracepoint["attr"]["config"]
-    spellings = [GETPPID, "syscalls:sys_enter_getpp*", f"2:{config}", f"tracepoint/config={config}/", f"{{cs,2:{config}}}"]
+    spellings = [
+        GETPPID,
+        "syscalls:sys_enter_getpp*",
+        f"2:{config}",
+        f"tracepoint/config={config}/",
+        f"{{cs,2:{config}}}",
+    ]
     spellings += ["bpf-output", "1:10", "software/config=10/", "cs:D", "{cs,faults}:e", "mem:0x1000:w", "r003c"]
     for spelling in spellings:
         done = daemon.client("stat", "-x,", "-e", spelling, "true", uid=USER, status=None)
@@ -186,7 +207,9 @@ def test_an_ordinary_user_gets_the_whole_machine_from_the_sets(daemon, workload)
 
 def test_a_cgroup_is_counted(daemon):
     need(daemon.call("Host")["features"]["cgroup_events"], "needs cgroup events")
-    (row,) = rows(daemon.client("stat", "-x,", "-e", "faults", "-G", "/", daemon.programs / "workload", "pages", 900).stderr)
+    (row,) = rows(
+        daemon.client("stat", "-x,", "-e", "faults", "-G", "/", daemon.programs / "workload", "pages", 900).stderr
+    )
     assert int(row[0]) >= 900 and row[3] == "/"
     assert "no-such" in daemon.client("stat", "-G", "no-such", "true", status=125).stderr
     assert "no-such" in daemon.client("stat", "--unit", "no-such.service", "true", status=125).stderr
@@ -216,7 +239,9 @@ def test_a_delay_leaves_out_the_start(daemon, workload):
     never = daemon.client("stat", "--strict", "-e", GETPPID, "-D", "1h", workload, "getppid", 5, status=125).stderr
     assert "<not counted>" in never and "never let the counting start" in never
     with running([workload, "spin", 600_000], ready=False) as target:
-        (row,) = rows(daemon.client("stat", "-x,", "-e", "task-clock", "-D", 20, "--timeout", 500, "-p", target.pid).stderr)
+        (row,) = rows(
+            daemon.client("stat", "-x,", "-e", "task-clock", "-D", 20, "--timeout", 500, "-p", target.pid).stderr
+        )
     assert float(row[0]) > 0
 
 
@@ -267,14 +292,22 @@ def test_the_command_starts_as_it_would_alone(daemon, scratch):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_reaches_the_command_and_the_report_still_comes(daemon, workload, number):
-    with running(["env", "--default-signal", *daemon.client_command("stat", "-x,", "-ecs", workload, "wait", 0)]) as stat:
+    with running(
+        ["env", "--default-signal", *daemon.client_command("stat", "-x,", "-ecs", workload, "wait", 0)]
+    ) as stat:
         stat.send_signal(number)
         assert report(stat, 128 + number)[0][2] == "cs"
 
 
 def test_ctrl_c_reaches_the_command_once_and_ends_the_repeats(daemon):
     script = "trap 'n=$((n+1))' INT; echo ready; until read x; do :; done; echo got $n; exit 3"
-    command = ["setsid", "--ctty", "env", "--default-signal", *daemon.client_command("stat", "-r", 0, "sh", "-c", script)]
+    command = [
+        "setsid",
+        "--ctty",
+        "env",
+        "--default-signal",
+        *daemon.client_command("stat", "-r", 0, "sh", "-c", script),
+    ]
     controller, terminal = pty.openpty()
     with subprocess.Popen(command, **{**PIPES, "stdin": terminal}) as stat, open(controller, "wb", 0) as keyboard:
         os.close(terminal)
@@ -299,6 +332,17 @@ def test_the_command_outlives_the_daemon(daemon):
             assert report(alone, 125)[0][0] == "<not counted>"
         output, text = stat.communicate("\n", TIMEOUT)
     assert (stat.returncode, output) == (9, "finished\n") and "<not counted>" in text and "cut short" in text
+
+
+def test_a_stopped_daemon_costs_the_counts_but_not_the_status(daemon):
+    stat = daemon.client_command("stat", "-x,", "-e", "cs", "sh", "-c", "echo ready; read x; exit 9")
+    with running(["env", "PERFCOUNT_TIMEOUT=2s", *stat]) as process:
+        os.kill(daemon.pid, signal.SIGSTOP)
+        try:
+            text = process.communicate("\n", TIMEOUT)[1]
+        finally:
+            os.kill(daemon.pid, signal.SIGCONT)
+    assert process.returncode == 9 and rows(text)[0][0] == "<not counted>" and "did not answer" in text
 
 
 def test_failures_leave_no_descriptor_behind(daemon):
@@ -340,7 +384,9 @@ def test_columns_and_keys_are_those_of_perf(daemon, workload, layout):
     with running([workload, "spin", 600_000], ready=False) as target:
         options = ["-e", "task-clock,faults", *layout.replace("PID", str(target.pid)).split(), workload, "spin", "50"]
         for style, shape in SHAPES.items():
-            theirs = subprocess.run(["perf", "stat", style, *options], capture_output=True, text=True, check=True).stderr
+            theirs = subprocess.run(
+                ["perf", "stat", style, *options], capture_output=True, text=True, check=True
+            ).stderr
             ours = daemon.client("stat", style, *options).stderr
             # On some kernels perf gets no count for a cgroup, and then shows neither a number nor a metric.
             whole = "<not counted>" not in theirs

@@ -29,7 +29,9 @@ def table(server, *arguments, **options):
 
 def test_options_become_parameters(measuring):
     server = measuring(reading({}))
-    server.client("stat", "-e", "a,duration_time", "--filter", "f", "-eb", "-dd", "-i", "-M", "x,y", "--all-user", "true")
+    server.client(
+        "stat", "-e", "a,duration_time", "--filter", "f", "-eb", "-dd", "-i", "-M", "x,y", "--all-user", "true"
+    )
     assert server.asked("Measure") == [
         {
             "pidfds": 1,
