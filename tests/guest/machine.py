@@ -86,11 +86,25 @@ class Machine:
         shutil.copy(base_image(archive, (*BASE, *packages)), initrd)
         pack(overlay, initrd)
         console, qemu = QEMU[archive.arch]
-        arguments = f"console={console} loglevel=1 panic=-1 maxcpus=1 cryptomgr.notests"
-        arguments += " systemd.unit=agent.service systemd.show_status=0"
-        # setpriv ends the guest if this process is killed.
+        arguments = f"console={console} loglevel=1 panic=-1 maxcpus=1 systemd.unit=agent.service systemd.show_status=0"
+        # For speed alone. Without norandmaps, QEMU translates the libraries anew for each process.
+        arguments += " cryptomgr.notests mitigations=off init_on_alloc=0 norandmaps"
+        # setpriv ends the guest if this process is killed. With a thread for each CPU, QEMU 7.2 has been seen to hang.
         self.qemu = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", *qemu, "-accel", "tcg", "-smp", "2", "-m", "1024", "-nic", "none"]
+            [
+                "setpriv",
+                "--pdeathsig",
+                "KILL",
+                *qemu,
+                "-accel",
+                "tcg,thread=single",
+                "-smp",
+                "2",
+                "-m",
+                "1024",
+                "-nic",
+                "none",
+            ]
             + ["-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
             + ["-kernel", str(archive.kernel()), "-initrd", str(initrd), "-append", arguments],
             stdin=subprocess.PIPE,
