@@ -36,8 +36,7 @@ static void gather_siblings(struct meter *meter, const struct cell *cell, struct
         if (count->fd < 0 || position++ == 0)
             continue;
         union group_space own;
-        const bool alone = read_group(meter, count->fd, &own) > 0 && own.values.count == 1;
-        values->values[position - 1] = alone ? own.values.values[0] : count->last;
+        values->values[position - 1] = read_group(meter, count->fd, &own) > 0 ? own.values.sibling_value : count->last;
     }
 }
 

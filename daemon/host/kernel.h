@@ -29,9 +29,12 @@ struct target {
 
 #define TARGET_CPU(number) ((struct target){.cpu = (number), .cgroup_fd = -1, .pidfd = -1})
 
-/* What reading a counter gives: its whole group, the leader first. */
+/* What reading a leader gives: its whole group, itself first. A sibling gives its own value and times, and no more. */
 struct group_values {
-    uint64_t count;
+    union {
+        uint64_t count;
+        uint64_t sibling_value;
+    };
     uint64_t enabled_ns;
     uint64_t running_ns;
     uint64_t values[];

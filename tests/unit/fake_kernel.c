@@ -28,6 +28,7 @@ struct fake_counter {
     int cpu;
     long leader, next; /* the group, as a chain of slots */
     long double value;
+    bool sibling;   /* opened into a group, whatever became of that */
     uint64_t whole; /* the value as it is read */
     uint64_t enabled_ns, running_ns, last_turn_ns;
 };
@@ -136,6 +137,7 @@ static int open_counter(struct kernel *kernel, const struct attr *attr, const st
         return r;
 
     const long slot = (long)fake->n_slots;
+    new.sibling = group_fd >= 0;
     new.leader = group_fd < 0 ? slot : group_fd - FIRST_FD;
     /* A cgroup's times do not start from zero. */
     new.enabled_ns = new.running_ns = target->cgroup_fd >= 0 ? fake->now_ns : 0;
@@ -181,6 +183,10 @@ static ssize_t read_counter(struct kernel *kernel, int fd, struct group_values *
         return r;
 
     *values = (struct group_values){.enabled_ns = leader->enabled_ns, .running_ns = leader->running_ns};
+    if (counter_of(fake, fd)->sibling) {
+        values->sibling_value = counter_of(fake, fd)->whole;
+        return sizeof(*values);
+    }
     for (const struct fake_counter *member = leader; member; member = next_of(fake, member)) {
         if (sizeof(*values) + (values->count + 1) * sizeof(uint64_t) > size)
             return -ENOSPC;
