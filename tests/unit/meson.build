@@ -7,7 +7,13 @@ unit_support = files(
 )
 unit_tests = [
     'builtin_metrics',
+    'client_text',
+    'common',
+    'config',
     'counting',
+    'measuring',
+    'opener',
+    'serving',
     'describe',
     'event_pmus',
     'event_text',

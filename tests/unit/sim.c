@@ -40,6 +40,12 @@ void sim_start(struct sim *sim, const char *config) {
     sim_settle(sim);
 }
 
+struct sim *sim_started(struct machine *machine, const char *config) {
+    struct sim *sim = sim_new(machine);
+    sim_start(sim, config);
+    return sim;
+}
+
 void sim_free(struct sim *sim) {
     server_free(sim->server);
     if (sim->fake->n_open > 0)

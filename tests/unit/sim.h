@@ -36,6 +36,7 @@ struct sim_client {
 struct sim *sim_new(struct machine *machine);
 /* With DefaultSets=no before CONFIG. */
 void sim_start(struct sim *sim, const char *config);
+struct sim *sim_started(struct machine *machine, const char *config);
 void sim_write_config(const struct sim *sim, const char *config);
 /* Aborts if a counter is still open afterwards. */
 void sim_free(struct sim *sim);

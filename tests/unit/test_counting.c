@@ -10,19 +10,13 @@ static struct json_object *read_set(struct sim *sim, const char *more) {
     return at(sim_call(sim, SIM_ROOT, "Read", "'sets':['s']%s", more), "sets|s");
 }
 
-static struct sim *started(struct machine *machine, const char *config) {
-    struct sim *sim = sim_new(machine);
-    sim_start(sim, config);
-    return sim;
-}
-
 static double by_config(const struct attr *attr, UNUSED int cpu) {
     return (double)(attr->config & 0xff) + 0.5;
 }
 
 TEST(one_read_a_group_and_cpu_gives_exact_totals) {
     AUTO(sim_freep)
-    struct sim *sim = started(machine_new_virtual(3), "[Set s]\nEvents={cpu-clock,cs,faults},migrations");
+    struct sim *sim = sim_started(machine_new_virtual(3), "[Set s]\nEvents={cpu-clock,cs,faults},migrations");
     sim->fake->rate = by_config;
     sim_advance(sim, S, 1);
     sim_advance(sim, S, 1);
@@ -38,7 +32,7 @@ TEST(one_read_a_group_and_cpu_gives_exact_totals) {
 }
 
 TEST(a_group_opens_without_the_members_that_the_machine_lacks) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_virtual(2), "[Set s]\nEvents={cycles,cs,instructions},cs:u");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(2), "[Set s]\nEvents={cycles,cs,instructions},cs:u");
     sim_advance(sim, S, 1);
     struct json_object *events = at(read_set(sim, ",'by':'cpu'"), "events");
     assert_int_equal(number_at(events, "cs|value"), 2 * S);
@@ -59,7 +53,7 @@ TEST(totals_never_fall_and_stay_right_under_random_multiplexing) {
     static const char *const names[] = {"r1", "r2", "r3", "r4", "r5", "r6", "r7"};
     for (unsigned seed = 1; seed <= 6; seed++) {
         AUTO(sim_freep)
-        struct sim *sim = started(machine_new_two_socket(), "[Set s]\nCPUs=0-1\nEvents={r1,r2},{r3,r4},{r5,r6},r7");
+        struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0-1\nEvents={r1,r2},{r3,r4},{r5,r6},r7");
         sim->fake->rate = wandering;
         unsigned random = seed;
         int64_t before[ARRAY_SIZE(names)] = {0};
@@ -93,7 +87,7 @@ TEST(totals_never_fall_and_stay_right_under_random_multiplexing) {
 
 TEST(scaling_a_long_busy_interval_does_not_overflow) {
     AUTO(sim_freep)
-    struct sim *sim = started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={r1,r2,r3},{r4,r5,r6}");
+    struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={r1,r2,r3},{r4,r5,r6}");
     sim->fake->rate = wandering;
     wandering_rate = 4;
     fake_advance(sim->fake, 3600 * S);
@@ -102,7 +96,7 @@ TEST(scaling_a_long_busy_interval_does_not_overflow) {
 }
 
 TEST(a_total_that_would_pass_two_to_the_63_begins_a_new_epoch) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_virtual(4), "[Set s]\nEvents=cs");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(4), "[Set s]\nEvents=cs");
     sim->fake->rate = wandering;
     wandering_rate = 1e9;
     fake_advance(sim->fake, 2 * S);
@@ -116,7 +110,7 @@ TEST(a_total_that_would_pass_two_to_the_63_begins_a_new_epoch) {
 }
 
 TEST(a_thousand_and_twenty_four_cpus_are_counted) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_virtual(1024), "[Set s]\nEvents={cpu-clock,cs,faults}");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(1024), "[Set s]\nEvents={cpu-clock,cs,faults}");
     sim_advance(sim, S, 1);
     struct json_object *set = read_set(sim, ",'raw':true");
     assert_int_equal(json_object_array_length(at(set, "parts")), 1024);
@@ -151,7 +145,7 @@ TEST(a_group_that_never_runs_is_not_counted_and_named_in_status) {
 }
 
 TEST(a_pinned_group_that_loses_its_counters_is_enabled_again) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={r1,r2}:D");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={r1,r2}:D");
     sim_advance(sim, 10 * S, 1);
     sim->fake->n_taken = 3;
     sim_advance(sim, 10 * S, 1);
@@ -167,7 +161,7 @@ TEST(a_pinned_group_that_loses_its_counters_is_enabled_again) {
 
 TEST(a_group_too_large_loses_only_its_surplus_and_a_weak_one_is_split) {
     AUTO(sim_freep)
-    struct sim *sim = started(machine_new_two_socket(),
+    struct sim *sim = sim_started(machine_new_two_socket(),
                               "[Set s]\nCPUs=0\nEvents={r1,r2,r3,r4,r5}\n[Set w]\nCPUs=1\nEvents={r1,r2,r3,r4,r5}:W");
     sim_advance(sim, S, 100);
     struct json_object *sets = at(sim_call(sim, SIM_ROOT, "Read", " "), "sets");
@@ -195,7 +189,7 @@ TEST(precision_and_guests_are_given_up_where_the_pmu_insists) {
 }
 
 TEST(a_cpu_that_goes_and_comes_back_is_banked_reopened_and_has_a_hole) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_virtual(2), "[Set s]\nEvents={cpu-clock,cs},faults");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(2), "[Set s]\nEvents={cpu-clock,cs},faults");
     fake_advance(sim->fake, 3 * S);
     fake_take_offline(sim->fake, 1, -1);
     sim_advance(sim, 7 * S, 1);
@@ -217,7 +211,7 @@ TEST(a_cpu_that_goes_and_comes_back_is_banked_reopened_and_has_a_hole) {
 }
 
 TEST(counters_that_died_in_a_suspend_are_found_by_the_reading) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_virtual(2), "[Set s]\nEvents={cpu-clock,cs},faults");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(2), "[Set s]\nEvents={cpu-clock,cs},faults");
     fake_advance(sim->fake, S);
     fake_kill_counters(sim->fake, 1);
     fake_advance(sim->fake, 2 * S);
@@ -243,7 +237,7 @@ TEST(a_cpu_that_was_offline_at_the_start_joins) {
 }
 
 TEST(uncore_is_counted_once_a_socket_even_when_its_cpu_goes) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_two_socket(), "[Set s]\nEvents=imc/cas_count_read/");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nEvents=imc/cas_count_read/");
     sim_advance(sim, 10 * S, 1);
     struct json_object *event =
         json_object_object_get(at(read_set(sim, ",'by':'socket'"), "events"), "imc/cas_count_read/");
@@ -260,7 +254,7 @@ TEST(uncore_is_counted_once_a_socket_even_when_its_cpu_goes) {
 }
 
 TEST(uncore_follows_the_sockets_of_the_cpus_named) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_two_socket(), "[Set s]\nEvents=power/energy-pkg/\nCPUs=6-7");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nEvents=power/energy-pkg/\nCPUs=6-7");
     assert_string_equal(text_at(read_set(sim, ",'by':'cpu'"), "parts"), "[\"4\"]");
 }
 
@@ -269,7 +263,7 @@ static double by_cpu(UNUSED const struct attr *attr, int cpu) {
 }
 
 TEST(a_hybrid_total_covers_both_core_types) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_hybrid(), "[Set s]\nEvents={cycles,instructions,cs}");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_hybrid(), "[Set s]\nEvents={cycles,instructions,cs}");
     sim->fake->rate = by_cpu;
     sim_advance(sim, S, 1);
     struct json_object *set = read_set(sim, ",'by':'pmu'");
@@ -280,7 +274,7 @@ TEST(a_hybrid_total_covers_both_core_types) {
 }
 
 TEST(parts_follow_the_topology) {
-    AUTO(sim_freep) struct sim *sim = started(machine_new_two_socket(), "[Set s]\nEvents=cs");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nEvents=cs");
     sim->fake->rate = by_cpu;
     sim_advance(sim, 1, 1);
     struct json_object *cores = read_set(sim, ",'by':'core'");
@@ -297,7 +291,7 @@ TEST(isolated_cpus_are_left_out_unless_named) {
     machine_write(machine, "3", "/sys/devices/system/cpu/nohz_full");
     AUTO(sim_freep)
     struct sim *sim =
-        started(machine, "[Set s]\nEvents=cs\n[Set all]\nEvents=cs\nCPUs=all\n[Set one]\nEvents=cs\nCPUs=3");
+        sim_started(machine, "[Set s]\nEvents=cs\n[Set all]\nEvents=cs\nCPUs=all\n[Set one]\nEvents=cs\nCPUs=3");
     struct json_object *sets = at(sim_call(sim, SIM_ROOT, "Read", "'by':'cpu'"), "sets");
     assert_string_equal(text_at(sets, "s|parts"), "[\"0\",\"1\"]");
     assert_string_equal(text_at(sets, "s|omitted_cpus"), "2-3");
@@ -309,7 +303,7 @@ TEST(isolated_cpus_are_left_out_unless_named) {
 TEST(a_gauge_is_a_level_without_a_delta) {
     struct machine *machine = machine_new_virtual(2);
     machine_add_pmu(machine, "heat", 30, "cpumask=0 format/event=config:0-7 events/now=event=1 events/now.snapshot=1");
-    AUTO(sim_freep) struct sim *sim = started(machine, "[Set s]\nEvents=heat/now/");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine, "[Set s]\nEvents=heat/now/");
     sim->fake->rate = wandering;
     wandering_rate = 5;
     sim_advance(sim, 10 * S, 1);

@@ -1,0 +1,198 @@
+#include <stdio.h>
+
+#include "machine.h"
+#include "policy/config_file.h"
+#include "policy/setup.h"
+#include "unit.h"
+
+struct loaded {
+    struct machine *machine;
+    struct catalog *catalog;
+    struct setup *setup;
+    struct buffer printed;
+    char *errors, *warnings;
+};
+
+static void loaded_done(struct loaded *loaded) {
+    setup_unref(loaded->setup);
+    catalog_free(loaded->catalog);
+    machine_free(loaded->machine);
+    buffer_done(&loaded->printed);
+    free(loaded->errors);
+    free(loaded->warnings);
+}
+
+static int one_tracepoint(UNUSED void *userdata, struct buffer *lines, UNUSED struct error *error) {
+    buffer_add_text(lines, "sched:sched_wakeup 301\n");
+    return 0;
+}
+
+static struct loaded load_on(struct machine *machine, const char *text) {
+    struct loaded loaded = {machine, catalog_new(&(struct catalog_options){machine->root, one_tracepoint})};
+    AUTO_FREE char *path = xasprintf("%s/c.conf", machine->root);
+    FILE *file = fopen(path, "we");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+
+    loaded.setup = setup_load(&(struct setup_source){path, true, machine->root, loaded.catalog});
+    strings_add_all(&loaded.setup->warnings, &loaded.setup->lacks);
+    loaded.errors = strings_join(&loaded.setup->errors, "\n");
+    loaded.warnings = strings_join(&loaded.setup->warnings, "\n");
+    setup_print(loaded.setup, &loaded.printed);
+    buffer_text(&loaded.printed);
+    return loaded;
+}
+
+static struct loaded load(const char *text) {
+    return load_on(machine_new_two_socket(), text);
+}
+
+static const struct set_spec *spec_of(const struct loaded *loaded, const char *name) {
+    for (size_t i = 0; i < loaded->setup->n_sets; i++)
+        if (streq(loaded->setup->sets[i].config->name, name))
+            return &loaded->setup->sets[i];
+    abort();
+}
+
+#define CLEAN "[Daemon]\nMeasure=trusted\n[Set s]\nEvents={cs,faults},migrations\nAccess=0 @0\nCPUs=0-1,3\nInterval=5s\n"
+
+TEST(a_file_means_the_same_however_it_was_saved) {
+    static const char *const variants[] = {
+        "\xef\xbb\xbf[Daemon]\r\nMeasure=trusted\r\n[Set s]\r\nEvents={cs,faults},migrations\r\nAccess=0 @0\r\nCPUs=0-1,3\r\nInterval=5s",
+        "[Daemon]\rMeasure=trusted\r[Set s]\rEvents={cs,faults},migrations\rAccess=0 @0\rCPUs=0-1,3\rInterval=5s\r",
+        "# note\n [ daemon ] ; here\n  MEASURE = Trusted \n\n[set  s]\n\tevents = \"{cs, faults}, migrations\"\n"
+        "access='0, @0'\ncpus=0-1, 3\ninterval=5 sec\n",
+        "[Set s]\nEvents=cycles\nEvents=\nEvents={cs,faults}\nAccess=0\nCPUs=0-1\n[Daemon]\nMeasure=trusted\n"
+        "[Set s]\nEvents=migrations\nAccess=@0\nCPUs=3\nInterval=5\n",
+    };
+    AUTO(loaded_done) struct loaded clean = load(CLEAN);
+    for (size_t i = 0; i < ARRAY_SIZE(variants); i++) {
+        AUTO(loaded_done) struct loaded other = load(variants[i]);
+        assert_string_equal(other.errors, "");
+        assert_false(other.setup->config->everyone_measures);
+        assert_int_equal(spec_of(&other, "s")->fingerprint, spec_of(&clean, "s")->fingerprint);
+        assert_int_equal(spec_of(&other, "s")->interval_ns, 5000000000);
+        assert_int_equal(spec_of(&other, "s")->audience.n_uids + spec_of(&other, "s")->audience.n_gids, 2);
+    }
+}
+
+TEST(a_long_line_is_read_whole) {
+    AUTO(buffer_done) struct buffer text = {0};
+    buffer_add_text(&text, "[Set s]\nEvents=cs");
+    for (int i = 0; i < 600; i++)
+        buffer_add_text(&text, ",context-switches");
+    AUTO(loaded_done) struct loaded loaded = load(buffer_text(&text));
+    assert_int_equal(spec_of(&loaded, "s")->plan->n_events, 601);
+}
+
+TEST(each_mistake_has_its_line_its_cause_and_the_nearest_word) {
+    static const char *const cases[][2] = {
+        {"[Set s]\nEvents=cs\nAcess=everyone", "c.conf:3: unknown key 'Acess'; did you mean 'Access'?"},
+        {"[Deamon]\nMeasure=x", "c.conf:1: unknown section [Deamon], which is neither [Daemon] nor [Set NAME]; did you mean 'Daemon'?"},
+        {"[Daemon]\r\n\r\nMaxConections=1", "c.conf:3: unknown key 'MaxConections'; did you mean 'MaxConnections'?"},
+        {"[Daemon]\nEvents=cs", "c.conf:2: Events= belongs in a [Set NAME] section"},
+        {"[Set s]\nMaxConnections=1", "belongs in [Daemon]"},
+        {"Events=cs", "c.conf:1: Events= stands before any section"},
+        {"[Set]\n", "c.conf:1: [Set] needs one name"},
+        {"[Set a/b]\n", "needs one name"},
+        {"[Set s\n", "c.conf:1: a section's header"},
+        {"[Set s]\ncs", "c.conf:2: this is neither Key=value"},
+        {"[Set s]\nEvents=cs,page-fualts", "did you mean 'page-faults'"},
+        {"[Set s]\nEvents={cs", "c.conf:2: "},
+        {"[Set sytem]\nAccess=everyone", "c.conf:1: set 'sytem' has neither Events= nor Metrics=; did you mean 'system'?"},
+        {"[Set s]\nEvents=cs\nInterval=fast", "c.conf:3: Interval= takes a duration"},
+        {"[Set s]\nEvents=cs\nInterval=10ms\nPublicInterval=0\nHistory=1d", "shorten History="},
+        {"[Set s]\nEvents=cs\nCPUs=3-1", "CPUs= takes"},
+        {"[Set s]\nEvents=cs\nEnabled=maybe", "yes or no"},
+        {"[Set s]\nEvents=cs\nAccess=alice # and not bob", "Access= takes"},
+        {"[Set s]\nEvents=cs\nCGroups=/sys/fs/cgroup/a", "below the cgroup root"},
+        {"[Set s]\nFilter=pid==1", "must follow the Events= line"},
+        {"[Set s]\nEvents=sched:sched_wakeup\nFilter=a==1\nFilter=b==1", "has a filter already"},
+        {"[Set s]\nEvents=power/energy-pkg/\nCGroups=*", "uncore"},
+        {"[Daemon]\nMeasure=nobody", "everyone or trusted"},
+        {"[Daemon]\nTrustedGroup=a b", "one group"},
+        {"[Daemon]\nMaxQueuedBytes=99999999999G", "a number from"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO(loaded_done) struct loaded loaded = load(cases[i][0]);
+        assert_contains(loaded.errors, cases[i][1]);
+    }
+}
+
+TEST(what_another_machine_may_have_is_only_a_warning) {
+    AUTO(loaded_done) struct loaded loaded =
+        load("[Daemon]\nTrustedGroup=no-such-group\n[Set s]\nEvents=amd_l3/event=4/,cs\nMetrics=vendor_thing\nAccess=evryone");
+    assert_string_equal(loaded.errors, "");
+    assert_contains(loaded.warnings, "c.conf:4: amd_l3/event=4/ is unsupported here");
+    assert_contains(loaded.warnings, "vendor_thing");
+    assert_contains(loaded.warnings, "did you mean 'everyone'?");
+    assert_contains(loaded.warnings, "no-such-group");
+    assert_false(spec_of(&loaded, "s")->audience.everyone);
+}
+
+TEST(drop_ins_amend_in_the_order_of_their_names) {
+    struct machine *machine = machine_new_virtual(1);
+    machine_write(machine, "[Set s]\nInterval=2s\nEvents=faults", "/c.conf.d/10-a.conf");
+    machine_write(machine, "[Set s]\nInterval=3s", "/c.conf.d/20-b.conf");
+    machine_write(machine, "nonsense", "/c.conf.d/30-c.conf.dpkg-old");
+    AUTO(loaded_done) struct loaded loaded = load_on(machine, "[Set s]\nEvents=cs");
+    assert_string_equal(loaded.errors, "");
+    assert_int_equal(spec_of(&loaded, "s")->interval_ns, 3000000000);
+    assert_int_equal(spec_of(&loaded, "s")->plan->n_events, 2);
+}
+
+TEST(built_ins_follow_the_machine_and_the_configuration) {
+    AUTO(loaded_done) struct loaded plain = load("[Set system]\nAccess=@0\n[Set cache]\nEnabled=yes");
+    assert_null(spec_of(&plain, "energy")->inactive);
+    assert_null(spec_of(&plain, "cache")->inactive);
+    assert_contains(spec_of(&plain, "services")->inactive, "Enabled=yes");
+    assert_true(spec_of(&plain, "cpu")->audience.everyone);
+    assert_false(spec_of(&plain, "system")->audience.everyone);
+    assert_int_equal(setup_descriptors(plain.setup, plain.machine->root), 8 * (5 + 2 + 2) + 2 * 2 + 2 * 4);
+
+    AUTO(loaded_done) struct loaded few = load("[Daemon]\nDefaultSets=no\n[Set cpu]\nHistory=1m");
+    assert_non_null(spec_of(&few, "system")->inactive);
+    assert_null(spec_of(&few, "cpu")->inactive);
+}
+
+TEST(the_printed_configuration_reads_back_as_itself) {
+    AUTO(loaded_done) struct loaded first =
+        load(CLEAN "Events=sched:sched_wakeup\nFilter=comm == \"a;b\"\nMetrics=ipc\n[Set services]\nEnabled=yes\nCGroups=\n"
+                   "CGroups=x/*\nMaxCGroups=3\n[Set energy]\nEvents=cs\n[Daemon]\nMaxQueuedBytes=2M\nRequestTimeout=1500ms");
+    AUTO(loaded_done) struct loaded second = load(first.printed.data);
+    assert_string_equal(second.errors, "");
+    assert_string_equal(second.printed.data, first.printed.data);
+    assert_contains(first.printed.data, "MaxQueuedBytes=2097152\n");
+    assert_contains(first.printed.data, "Filter=comm == \"a;b\"\n");
+}
+
+TEST(utf16_and_missing_files_are_named) {
+    AUTO(config_freep) struct config *config = config_new();
+    AUTO(strings_done) struct strings problems = {0};
+    config_read(config, "/nonexistent/perfcountd.conf", false, &problems);
+    assert_int_equal(problems.count, 0);
+    config_read(config, "/nonexistent/perfcountd.conf", true, &problems);
+    config_parse(config, "f", "\xff\xfe[\0D\0", 6, &problems);
+    assert_contains(problems.items[0], "No such file");
+    assert_contains(problems.items[1], "UTF-8");
+}
+
+/* Kept state names a set by this number, so it may change only with the format's version. */
+TEST(the_fingerprint_of_a_set_is_stable) {
+    AUTO(loaded_done) struct loaded loaded = load("");
+    assert_int_equal(spec_of(&loaded, "system")->fingerprint, 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_means_the_same_however_it_was_saved),
+        cmocka_unit_test(a_long_line_is_read_whole),
+        cmocka_unit_test(each_mistake_has_its_line_its_cause_and_the_nearest_word),
+        cmocka_unit_test(what_another_machine_may_have_is_only_a_warning),
+        cmocka_unit_test(drop_ins_amend_in_the_order_of_their_names),
+        cmocka_unit_test(built_ins_follow_the_machine_and_the_configuration),
+        cmocka_unit_test(the_printed_configuration_reads_back_as_itself),
+        cmocka_unit_test(utf16_and_missing_files_are_named),
+        cmocka_unit_test(the_fingerprint_of_a_set_is_stable),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

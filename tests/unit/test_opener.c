@@ -1,0 +1,146 @@
+/* What the opener refuses by itself, the rule for tasks, and the reasons given for the kernel's refusals. */
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+
+#include "host/pmu_traits.h"
+#include "host/sysfs.h"
+#include "host/task.h"
+#include "opener/cause.h"
+#include "opener/message.h"
+#include "opener/opener.h"
+#include "unit.h"
+
+#include "machine.h"
+
+static int answer(const struct request *request, int fd) {
+    AUTO(machine_freep) struct machine *tracefs = machine_new();
+    machine_write(tracefs, "1", "/events/ftrace/function/id");
+    AUTO_CLOSE int tracefs_fd = open(tracefs->root, O_PATH | O_CLOEXEC);
+    struct opener opener = {.tracefs_fd = tracefs_fd};
+    AUTO_CLOSE int counter = -1;
+    return opener_answer(&opener, request, sizeof(*request), &(struct wire_fds){{fd}, fd >= 0}, &counter);
+}
+
+TEST(the_opener_refuses_what_is_refused_to_all) {
+    const struct attr forbidden[] = {
+        {.type = PERF_TYPE_TRACEPOINT, .config = 1},
+        {.type = PERF_TYPE_TRACEPOINT, .config = UINT64_C(1) << 32 | 1},
+        {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_W, .config1 = UINT64_C(0xffffffff81000000), .config2 = 4},
+        {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_W, .config1 = 4096, .config2 = UINT64_MAX},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(forbidden); i++)
+        assert_int_equal(answer(&(struct request){.attr = forbidden[i]}, -1), -EFORBIDDEN);
+    assert_int_equal(answer(&(struct request){.attr.type = 987654}, -1), -ENOENT);
+
+    const int64_t uprobe = sysfs_read_int("", -1, PMU_DIRECTORY "/uprobe/type");
+    if (uprobe >= 0) {
+        assert_int_equal(answer(&(struct request){.attr.type = (uint32_t)uprobe}, -1), -EFORBIDDEN);
+        assert_int_equal(answer(&(struct request){.attr.config = (uint64_t)uprobe << 32}, -1), -EFORBIDDEN);
+    }
+}
+
+TEST(the_opener_checks_tasks_by_itself) {
+    AUTO_CLOSE int pidfd = pidfd_new(getpid());
+    AUTO_CLOSE int stranger = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    struct request request = {.with = WITH_PIDFD, .attr.type = PERF_TYPE_SOFTWARE, .tid = getpid(), .uid = getuid() + 1};
+    assert_int_equal(answer(&request, pidfd), -ENOTOWNER);
+    assert_int_equal(answer(&request, stranger), -EBADF);
+
+    request.uid = 0;
+    request.tid = getppid();
+    assert_int_equal(answer(&request, pidfd), -ESRCH);
+    request.tid = 0;
+    assert_int_equal(answer(&request, pidfd), -EINVAL);
+    assert_int_equal(answer(&(struct request){.attr.type = PERF_TYPE_SOFTWARE, .cpu = -1}, -1), -EINVAL);
+    assert_int_equal(answer(&(struct request){OPERATION_PID_OF, WITH_PIDFD}, pidfd), getpid());
+}
+
+TEST(a_malformed_message_is_refused) {
+    int fd;
+    assert_int_equal(opener_answer(&(struct opener){.tracefs_fd = -1}, "x", 1, &(struct wire_fds){.count = 0}, &fd), -EBADMSG);
+    assert_int_equal(answer(&(struct request){.operation = 99}, -1), -EBADMSG);
+    assert_int_equal(answer(&(struct request){.with = WITH_GROUP}, -1), -EBADMSG);
+    assert_int_equal(answer(&(struct request){.with = 8}, 0), -EBADMSG);
+    assert_int_equal(answer(&(struct request){.operation = OPERATION_PID_OF}, -1), -EBADMSG);
+}
+
+static bool is_open(const char *uids, const char *gids, const char *capabilities, uid_t owner) {
+    AUTO_FREE char *text = xasprintf("Name:\tUid: 5 5 5\nState:\tS\nTgid:\t9\nUid:\t%s\nGid:\t%s\nNSpid:\t9\t1\n"
+                                     "VmSize:\t1 kB\nCapPrm:\t%s\n", uids, gids, capabilities);
+    struct task_status status;
+    assert_int_equal(task_parse_status(text, owner, &status), 0);
+    assert_int_equal(status.numbers[status.n_levels - 1], 1);
+    assert_true(task_is_open_to(&status, 0, 0));
+    return task_is_open_to(&status, 5, 6);
+}
+
+TEST(a_task_is_open_only_to_its_plain_owner) {
+    assert_true(is_open("5 5 5 5", "6 6 6 6", "0000000000000000", 5));
+    assert_false(is_open("7 5 5 5", "6 6 6 6", "0", 5));
+    assert_false(is_open("5 0 5 5", "6 6 6 6", "0", 0));
+    assert_false(is_open("5 5 0 5", "6 6 6 6", "0", 5));
+    assert_false(is_open("5 5 5 5", "6 6 42 6", "0", 5));
+    assert_false(is_open("5 5 5 5", "6 6 6 6", "0000000000002000", 5));
+    assert_false(is_open("5 5 5 5", "6 6 6 6", "0", 0));
+
+    struct task_status status;
+    assert_int_equal(task_parse_status("Name:\tx\nState:\tS\nTgid:\t9\nUid:\t5 5 5\nGid:\t6 6 6\n", 5, &status), -EBADMSG);
+}
+
+TEST(each_refusal_of_the_kernel_is_told_apart) {
+    const struct features root = {.cpu_wide = true, .hardware_pmu = true, .held = CAPABILITY_PERFMON, .paranoid = 2};
+    const struct plan_member cycles = {.class = EVENT_CORE_NAMED}, breakpoint = {.class = EVENT_BREAKPOINT};
+    const struct plan_member user_mode = {.attr.flags = ATTR_EXCLUDE_KERNEL}, recent = {.attr.config3 = 1};
+    const struct target cpu = TARGET_CPU(0), task = {-1, -1, 3}, cgroup = {0, 3, -1};
+    const struct {
+        int error;
+        struct features features;
+        const struct plan_member *member;
+        const struct target *target;
+        const char *told;
+    } cases[] = {
+        {EACCES, {.paranoid = 2}, &cycles, &cpu, "perf_event_paranoid forbids"},
+        {EACCES, {.paranoid = 3, .held = CAPABILITY_PERFMON}, &cycles, &cpu, "CAP_SYS_ADMIN"},
+        {EACCES, {.paranoid = 2}, &user_mode, &task, "takes CAP_PERFMON"},
+        {EACCES, {.held = CAPABILITY_PERFMON, .selinux_enforcing = true}, &cycles, &cpu, "SELinux"},
+        {EPERM, root, &cycles, &cpu, "user namespace"},
+        {EPERM, {.filtered = true}, &cycles, &cpu, "seccomp"},
+        {ENOSYS, {.filtered = true}, &cycles, &cpu, "seccomp"},
+        {ENOSYS, root, &cycles, &cpu, "CONFIG_PERF_EVENTS"},
+        {ENOENT, {.virtualized = 1}, &cycles, &cpu, "hypervisor"},
+        {ENODEV, {0}, &cycles, &cpu, "no hardware PMU"},
+        {ENOENT, root, &cycles, &cpu, "no such event"},
+        {ENOENT, root, &cycles, &cgroup, "by cgroup"},
+        {EINVAL, root, &cycles, &cpu, "does not accept"},
+        {ENODEV, root, &cycles, &cpu, "offline"},
+        {E2BIG, root, &cycles, &cpu, "too large"},
+        {E2BIG, root, &recent, &cpu, "config3"},
+        {EBUSY, root, &cycles, &cpu, "exclusively"},
+        {ENOSPC, root, &breakpoint, &cpu, "breakpoint register"},
+        {EMFILE, root, &cycles, &cpu, "LimitNOFILE"},
+        {ENFILE, root, &cycles, &cpu, "fs.file-max"},
+        {ENOMEM, root, &cycles, &cpu, "memory"},
+        {ESRCH, root, &cycles, &task, "exited"},
+        {EFORBIDDEN, root, &cycles, &cpu, "refused to everyone"},
+        {ENOTOWNER, root, &cycles, &task, "only root"},
+        {EIO, root, &cycles, &cpu, "opener"},
+        {EXDEV, root, &cycles, &cpu, "dmesg"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        assert_contains(cause_text(cause_of_open(-cases[i].error, &cases[i].features, cases[i].member, cases[i].target)),
+                        cases[i].told);
+    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_END; cause++)
+        assert_contains(cause_text(cause), "; ");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_opener_refuses_what_is_refused_to_all),
+        cmocka_unit_test(the_opener_checks_tasks_by_itself),
+        cmocka_unit_test(a_malformed_message_is_refused),
+        cmocka_unit_test(a_task_is_open_only_to_its_plain_owner),
+        cmocka_unit_test(each_refusal_of_the_kernel_is_told_apart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
