@@ -25,13 +25,6 @@ struct excerpt {
     bool paused, next_paused;
 };
 
-static size_t find_event(const struct plan *in, const struct plan *plan, size_t event) {
-    for (size_t i = 0; i < in->n_events; i++)
-        if (plan_same_event(in, i, plan, event))
-            return i;
-    return SIZE_MAX;
-}
-
 static bool counts_cgroup(const struct set *set, const char *name) {
     for (size_t i = 0; set->reader.last && i < set->reader.last->n_scopes; i++) {
         const struct scope_totals *scope = &set->reader.last->scopes[i];
@@ -92,7 +85,7 @@ static char *choose_source(struct excerpt *excerpt, const struct excerpt_wish *w
 
     for (size_t i = 0; i < engine->n_sets; i++) {
         const struct set *set = engine->sets[i];
-        const size_t set_event = find_event(set->spec->plan, wish->plan, event);
+        const size_t set_event = plan_find_same_event(set->spec->plan, wish->plan, event);
         if (set_event == SIZE_MAX || !covers(set, wish))
             continue;
         if (set_admits(set, wish->caller, STANDING_ORDINARY)) {
@@ -208,16 +201,25 @@ static bool is_asked_for(const struct excerpt *excerpt, const struct scope_total
 
 static void add_up(struct source *source, const struct plan *plan) {
     const struct reading *fresh = source->fresh;
-    AUTO_FREE const struct scope_totals **scopes = xcalloc(fresh->n_scopes, sizeof(*scopes));
+    AUTO_FREE const struct scope_totals **scopes = xcalloc(MAX(source->excerpt->cgroups.count, 1), sizeof(*scopes));
     size_t n_scopes = 0;
-    for (size_t i = 0; i < fresh->n_scopes; i++)
-        if (is_asked_for(source->excerpt, &fresh->scopes[i]))
-            scopes[n_scopes++] = &fresh->scopes[i];
+    /* The scopes are those of the first reading. One that the set has forgotten since stays as it ended. */
+    const struct reading *model = source->sum ? source->sum : fresh;
+    for (size_t i = 0; i < model->n_scopes; i++) {
+        const struct scope_totals *now = reading_find_scope(fresh, model->scopes[i].id);
+        if (is_asked_for(source->excerpt, &model->scopes[i]))
+            scopes[n_scopes++] = now ? now : &model->scopes[i];
+    }
 
     struct reading *sum = reading_new(&fresh->summary, fresh->time_ns, scopes, n_scopes);
-    for (size_t i = 0; i < n_scopes; i++)
+    for (size_t i = 0; i < n_scopes; i++) {
+        if (!reading_find_scope(fresh, sum->scopes[i].id)) {
+            sum->scopes[i].ended_ns = fresh->time_ns;
+            continue;
+        }
         CELL_FOREACH(cell, &sum->scopes[i].cells)
             add_up_cell(source, plan, &sum->scopes[i], cell);
+    }
     reading_unref(source->sum);
     reading_unref(source->previous);
     source->sum = sum;

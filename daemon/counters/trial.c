@@ -15,21 +15,24 @@ static int choose_cpu(const char *root, const struct plan_group *group) {
     return MAX(cpuset_next(&cpus, 0), 0);
 }
 
-static bool has_tracepoint(const struct plan_group *group) {
+/* A group with a tracepoint is tried without it, a member at a time. */
+static void add_cells(const struct trial *trial, struct buffer *cells, const struct plan_group *group,
+                      struct cell shape, enum cause *causes) {
+    bool whole = true;
     for (size_t i = 0; i < group->n_members; i++)
-        if (group->members[i].class == EVENT_TRACEPOINT)
-            return true;
-    return false;
+        whole &= group->members[i].class != EVENT_TRACEPOINT;
+
+    shape.n_counts = whole ? (uint32_t)group->n_members : 1;
+    for (; shape.first < group->n_members; shape.first += shape.n_counts) {
+        if (group->members[shape.first].class == EVENT_TRACEPOINT)
+            causes[shape.first] = trial->features->kernel_mode ? CAUSE_NONE : CAUSE_PARANOID;
+        else
+            cells_append(cells, &shape);
+    }
 }
 
 void trial_open(const struct trial *trial, const struct plan *plan, size_t group, enum cause *causes) {
     const struct plan_group *tried = &plan->groups[group];
-    if (has_tracepoint(tried)) {
-        for (size_t i = 0; i < tried->n_members; i++)
-            causes[i] = trial->features->kernel_mode ? CAUSE_NONE : CAUSE_PARANOID;
-        return;
-    }
-
     const bool on_cpu = trial->features->cpu_wide || tried->placement == PLACE_PMU_MASK;
     AUTO_CLOSE int pidfd = on_cpu ? -1 : pidfd_new(trial->opener_pid);
     const struct target target = {.cpu = on_cpu ? choose_cpu(trial->kernel->root, tried) : -1,
@@ -43,8 +46,7 @@ void trial_open(const struct trial *trial, const struct plan *plan, size_t group
                                                     .orders.paused = true});
     struct scope *scope = meter->scopes[0];
     struct buffer *cells = &scope->totals.cells;
-    cells_append(cells,
-                 &(struct cell){.group = (uint32_t)group, .n_counts = (uint32_t)tried->n_members, .cpu = target.cpu});
+    add_cells(trial, cells, tried, (struct cell){.group = (uint32_t)group, .cpu = target.cpu}, causes);
 
     for (size_t offset = 0; offset < cells->length; offset += cell_size(cell_at(cells, offset))) {
         group_open(meter, scope, offset, &target);

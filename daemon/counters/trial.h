@@ -10,6 +10,6 @@ struct trial {
     pid_t opener_pid; /* where CPUs are closed to the daemon, events are tried on this process */
 };
 
-/* Gives each member of the group its cause, or CAUSE_NONE, in CAUSES. A group with a tracepoint is not opened, since
+/* Gives each member of the group its cause, or CAUSE_NONE, in CAUSES. A tracepoint is not opened, since
  * closing one takes some 50 ms: it is taken to count wherever kernel mode may be counted. */
 void trial_open(const struct trial *trial, const struct plan *plan, size_t group, enum cause *causes);

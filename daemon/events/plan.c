@@ -117,3 +117,10 @@ void plan_note(struct plan *plan, const char *format, ...) {
 bool plan_same_event(const struct plan *a, size_t a_event, const struct plan *b, size_t b_event) {
     return a->events[a_event].identity == b->events[b_event].identity;
 }
+
+size_t plan_find_same_event(const struct plan *in, const struct plan *plan, size_t event) {
+    for (size_t i = 0; i < in->n_events; i++)
+        if (plan_same_event(in, i, plan, event))
+            return i;
+    return SIZE_MAX;
+}

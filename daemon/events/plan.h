@@ -88,3 +88,5 @@ PRINTF_LIKE(2, 3) void plan_note(struct plan *plan, const char *format, ...);
 
 /* Whether the two count the same thing in the same modes, however each was spelled. Unsupported events count too. */
 bool plan_same_event(const struct plan *a, size_t a_event, const struct plan *b, size_t b_event);
+/* The first event of IN that is the same as EVENT of PLAN, or SIZE_MAX. */
+size_t plan_find_same_event(const struct plan *in, const struct plan *plan, size_t event);

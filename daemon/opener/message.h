@@ -10,6 +10,7 @@ enum operation {
     OPERATION_OPEN,        /* answered with the counter */
     OPERATION_PID_OF,      /* takes a pidfd; answered with its pid */
     OPERATION_TRACEPOINTS, /* answered with a memfd that lists them */
+    OPERATION_FILTER,      /* takes a counter, and a memfd with its filter */
     OPERATION_QUIT,
 };
 
@@ -18,7 +19,8 @@ enum {
     WITH_GROUP = 1 << 0,
     WITH_CGROUP = 1 << 1,
     WITH_PIDFD = 1 << 2,
-    WITH_ALL = (1 << 3) - 1
+    WITH_FILTER = 1 << 3,
+    WITH_ALL = (1 << 4) - 1,
 };
 
 struct request {

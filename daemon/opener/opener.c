@@ -1,7 +1,9 @@
 #include "opener/opener.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/signalfd.h>
 
@@ -16,22 +18,37 @@
 #include "opener/syscall.h"
 #include "opener/tracefs.h"
 
+enum {
+    LONGEST_FILTER = 4095
+};
+
 static int find_tracefs(struct opener *opener) {
     if (opener->tracefs_fd < 0)
         opener->tracefs_fd = tracefs_open();
     return opener->tracefs_fd;
 }
 
+static bool has_type(const char *pmu, uint32_t type) {
+    return sysfs_read_int("", -1, PMU_DIRECTORY "/%s/type", pmu) == type;
+}
+
 /* A type that no PMU claims is not passed on: one could be registered between this look and the open. */
-static int check_pmu(uint32_t type) {
+static int check_pmu(struct opener *opener, uint32_t type) {
     if (type < PERF_TYPE_MAX)
         return 0;
 
-    AUTO(strings_done) struct strings names = {0};
-    sysfs_list("", &names, PMU_DIRECTORY);
-    for (size_t i = 0; i < names.count; i++)
-        if (sysfs_read_int("", -1, PMU_DIRECTORY "/%s/type", names.items[i]) == type)
-            return pmu_refusal("", names.items[i]) ? -EFORBIDDEN : 0;
+    /* A server has hundreds of PMUs, so the list is kept, and only the name that it suggests is checked again. */
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < opener->pmus.count; i++)
+            if (opener->pmu_types[i] == type && has_type(opener->pmus.items[i], type))
+                return pmu_refusal("", opener->pmus.items[i]) ? -EFORBIDDEN : 0;
+
+        strings_done(&opener->pmus);
+        sysfs_list("", &opener->pmus, PMU_DIRECTORY);
+        opener->pmu_types = xreallocarray(opener->pmu_types, opener->pmus.count, sizeof(*opener->pmu_types));
+        for (size_t i = 0; i < opener->pmus.count; i++)
+            opener->pmu_types[i] = sysfs_read_int("", -1, PMU_DIRECTORY "/%s/type", opener->pmus.items[i]);
+    }
     return -ENOENT;
 }
 
@@ -51,13 +68,13 @@ static int check_attr(struct opener *opener, const struct attr *attr) {
     switch (attr->type) {
     case PERF_TYPE_HARDWARE:
     case PERF_TYPE_HW_CACHE:
-        return check_pmu((uint32_t)(attr->config >> 32));
+        return check_pmu(opener, (uint32_t)(attr->config >> 32));
     case PERF_TYPE_TRACEPOINT:
         return check_tracepoint(opener, attr->config);
     case PERF_TYPE_BREAKPOINT:
         return attr->config1 > user_space_end || attr->config2 > user_space_end - attr->config1 ? -EFORBIDDEN : 0;
     default:
-        return check_pmu(attr->type);
+        return check_pmu(opener, attr->type);
     }
 }
 
@@ -135,6 +152,18 @@ static int list_tracepoints(struct opener *opener) {
     return pwrite(fd, buffer_text(&lines), lines.length, 0) == (ssize_t)lines.length ? take_fd(&fd) : -ENOSPC;
 }
 
+/* Recent kernels want the capability for this too. A filter is root's own text, and goes to the kernel unparsed. */
+static int set_filter(int counter_fd, int filter_fd) {
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", counter_fd);
+    char kind[32] = {0}, filter[LONGEST_FILTER + 1] = {0};
+    if (readlink(link, kind, sizeof(kind) - 1) < 0 || !streq(kind, "anon_inode:[perf_event]") ||
+        fcntl(filter_fd, F_GET_SEALS) < 0)
+        return -EBADF;
+    if (pread(filter_fd, filter, sizeof(filter), 0) > LONGEST_FILTER)
+        return -E2BIG;
+    return ioctl(counter_fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
+}
+
 static int hand_over(int fd, int *ret_fd) {
     *ret_fd = MAX(fd, -1);
     return MIN(fd, 0);
@@ -156,6 +185,8 @@ int opener_answer(struct opener *opener, const void *message, size_t size, const
         return request.with == WITH_PIDFD ? pid_of(fds->items[0]) : -EBADMSG;
     case OPERATION_TRACEPOINTS:
         return hand_over(list_tracepoints(opener), ret_fd);
+    case OPERATION_FILTER:
+        return request.with == (WITH_GROUP | WITH_FILTER) ? set_filter(fds->items[0], fds->items[1]) : -EBADMSG;
     case OPERATION_QUIT:
         return -ESHUTDOWN;
     default:
@@ -195,9 +226,15 @@ static int take_signals(void) {
     return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 
+void opener_done(struct opener *opener) {
+    closep(&opener->tracefs_fd);
+    strings_done(&opener->pmus);
+    free(TAKE(opener->pmu_types));
+}
+
 int opener_run(int socket_fd) {
     AUTO_CLOSE int signal_fd = take_signals();
-    struct opener opener = {.tracefs_fd = tracefs_open()};
+    AUTO(opener_done) struct opener opener = {.tracefs_fd = tracefs_open()};
     int r = privilege_become_opener(&opener.features);
     if (r < 0)
         return log_error(r, "cannot drop the opener's capabilities: %s", strerror(-r));
@@ -209,6 +246,5 @@ int opener_run(int socket_fd) {
     while (r == 0)
         if (poll(watched, ARRAY_SIZE(watched), -1) > 0)
             r = watched[1].revents ? -ESHUTDOWN : serve_one(&opener, socket_fd);
-    closep(&opener.tracefs_fd);
     return r == -ESHUTDOWN ? 0 : r;
 }

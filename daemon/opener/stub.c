@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -73,8 +74,17 @@ static int enable_counter(UNUSED struct kernel *kernel, int fd, bool on) {
     return ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) < 0 ? -errno : 0;
 }
 
-static int set_filter(UNUSED struct kernel *kernel, int fd, const char *filter) {
-    return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
+static int set_filter(struct kernel *kernel, int fd, const char *filter) {
+    if (ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) == 0)
+        return 0;
+    if (errno != EACCES && errno != EPERM)
+        return -errno;
+
+    AUTO_CLOSE int text_fd = memfd_create("filter", MFD_CLOEXEC);
+    if (text_fd < 0 || write(text_fd, filter, strlen(filter)) != (ssize_t)strlen(filter))
+        return -ENOMEM;
+    const struct request request = {.operation = OPERATION_FILTER, .with = WITH_GROUP | WITH_FILTER};
+    return ask(CONTAINER_OF(kernel, struct stub, kernel), &request, (const int[]){fd, text_fd}, 2, false);
 }
 
 static int identify_counter(UNUSED struct kernel *kernel, int fd, uint64_t *ret_id) {

@@ -2,6 +2,7 @@
 
 #include <libgen.h>
 
+#include "common/digest.h"
 #include "common/number.h"
 #include "events/topdown.h"
 #include "host/log.h"
@@ -148,23 +149,18 @@ static void choose_audience(struct setup *setup, struct set_spec *spec) {
     }
 }
 
-/* FNV-1a. What goes into it is part of the kept state's format. */
-static void mix(uint64_t *hash, const void *data, size_t size) {
-    for (size_t i = 0; i < size; i++)
-        *hash = (*hash ^ ((const uint8_t *)data)[i]) * UINT64_C(0x100000001b3);
-}
-
 static void mix_text(uint64_t *hash, const char *text) {
-    mix(hash, text ? text : "", text ? strlen(text) + 1 : 1);
+    *hash = digest(*hash, text ? text : "", text ? strlen(text) + 1 : 1);
 }
 
 static void mix_number(uint64_t *hash, uint64_t number) {
-    mix(hash, &number, sizeof(number));
+    *hash = digest(*hash, &number, sizeof(number));
 }
 
+/* What goes into it is part of the kept state's format. */
 static uint64_t fingerprint(const struct set_spec *spec) {
     const struct plan *plan = spec->plan;
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    uint64_t hash = EMPTY_DIGEST;
     for (size_t i = 0; i < plan->n_events; i++) {
         mix_text(&hash, plan->events[i].name);
         mix_text(&hash, plan->events[i].filter);
@@ -176,10 +172,10 @@ static uint64_t fingerprint(const struct set_spec *spec) {
         mix_text(&hash, group->pmu);
         for (size_t m = 0; m < group->n_members; m++) {
             mix_number(&hash, group->members[m].event);
-            mix(&hash, &group->members[m].attr, sizeof(struct attr));
+            hash = digest(hash, &group->members[m].attr, sizeof(struct attr));
         }
     }
-    mix(&hash, &spec->cpus, sizeof(spec->cpus));
+    hash = digest(hash, &spec->cpus, sizeof(spec->cpus));
     for (size_t i = 0; i < spec->config->cgroups.count; i++)
         mix_text(&hash, spec->config->cgroups.items[i]);
     return hash;

@@ -16,8 +16,7 @@ struct inquiry {
     enum standing standing;
 
     const struct plan *plan;
-    size_t tried_group;
-    enum cause *causes; /* of that group's members */
+    enum cause **causes; /* for each group of the plan that has been tried, those of its members */
     int result;
     struct error error;
     struct buffer members;
@@ -26,7 +25,6 @@ struct inquiry {
 static void inquiry_done(void *state) {
     struct inquiry *inquiry = state;
     setup_unref(inquiry->setup);
-    free(inquiry->causes);
     error_done(&inquiry->error);
     buffer_done(&inquiry->members);
 }
@@ -40,7 +38,6 @@ static struct inquiry *inquiry_new(struct call *call) {
         .catalog = server->source.catalog,
         .trial = {engine->kernel, engine->features, call_connection(call)->account, server->opener_pid},
         .standing = call_standing(call),
-        .tried_group = SIZE_MAX,
     };
     return inquiry;
 }
@@ -133,35 +130,24 @@ static const char *judge(const struct inquiry *inquiry, const struct plan_event 
     *ret_narrowed = inquiry->standing == STANDING_ORDINARY && member_is_core(member) && !(member->attr.flags & modes);
     if (*ret_narrowed)
         measured.attr.flags |= ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV;
+    if (inquiry->standing == STANDING_ORDINARY && !inquiry->setup->config->everyone_measures)
+        return MEASURE_IS_CLOSED;
     return access_refusal(inquiry->standing, event, &measured);
 }
 
-static bool may_try(const struct inquiry *inquiry, const struct plan_group *group) {
-    bool narrowed;
-    for (size_t i = 0; i < group->n_members; i++)
-        if (judge(inquiry, &inquiry->plan->events[group->members[i].event], &group->members[i], &narrowed))
-            return false;
-    return true;
-}
-
-static void explain_counting(struct inquiry *inquiry, const struct plan_group *group, const struct plan_member *member,
-                             struct buffer *out) {
-    const size_t index = (size_t)(group - inquiry->plan->groups);
-    if (index != inquiry->tried_group) {
-        inquiry->tried_group = index;
-        free(TAKE(inquiry->causes));
-        if (may_try(inquiry, group)) {
-            inquiry->causes = xcalloc(group->n_members, sizeof(*inquiry->causes));
-            trial_open(&inquiry->trial, inquiry->plan, index, inquiry->causes);
-        }
+static void try_groups(struct inquiry *inquiry) {
+    const struct plan *plan = inquiry->plan;
+    inquiry->causes = xcalloc(plan->n_groups, sizeof(*inquiry->causes));
+    for (size_t g = 0; g < plan->n_groups; g++) {
+        const struct plan_group *group = &plan->groups[g];
+        bool allowed = true, narrowed;
+        for (size_t i = 0; i < group->n_members; i++)
+            allowed &= !judge(inquiry, &plan->events[group->members[i].event], &group->members[i], &narrowed);
+        if (!allowed)
+            continue;
+        inquiry->causes[g] = xcalloc(group->n_members, sizeof(enum cause));
+        trial_open(&inquiry->trial, plan, g, inquiry->causes[g]);
     }
-    if (!inquiry->causes) {
-        json_put_null(out, "counts");
-        return;
-    }
-    const enum cause cause = inquiry->causes[member - group->members];
-    json_put_bool(out, "counts", cause == CAUSE_NONE);
-    json_put_optional(out, "reason", cause_text(cause));
 }
 
 static void explain_more(void *userdata, const struct plan_event *event, const struct plan_group *group,
@@ -172,12 +158,17 @@ static void explain_more(void *userdata, const struct plan_event *event, const s
         json_put_string(out, "reason", event->unsupported);
         return;
     }
-    explain_counting(inquiry, group, member, out);
+
+    const enum cause *causes = inquiry->causes[group - inquiry->plan->groups];
+    if (causes) {
+        json_put_bool(out, "counts", causes[member - group->members] == CAUSE_NONE);
+        json_put_optional(out, "reason", cause_text(causes[member - group->members]));
+    } else {
+        json_put_null(out, "counts");
+    }
 
     bool narrowed;
     const char *refusal = judge(inquiry, event, member, &narrowed);
-    if (!refusal && inquiry->standing == STANDING_ORDINARY && !inquiry->setup->config->everyone_measures)
-        refusal = MEASURE_IS_CLOSED;
     json_put_bool(out, "allowed", !refusal);
     json_put_optional(out, "rule",
                       refusal    ? refusal
@@ -187,8 +178,7 @@ static void explain_more(void *userdata, const struct plan_event *event, const s
 
 static void explain_events(void *state) {
     struct inquiry *inquiry = state;
-    const struct resolve_options options = {.lenient = true,
-                                            .hide_tracepoints = inquiry->standing == STANDING_ORDINARY,
+    const struct resolve_options options = {.hide_tracepoints = inquiry->standing == STANDING_ORDINARY,
                                             .max_events = inquiry->setup->config->limits[LIMIT_REQUEST_EVENTS]};
     AUTO(plan_freep) struct plan *plan = plan_new();
     inquiry->result = catalog_resolve(inquiry->catalog, inquiry->text, &options, plan, &inquiry->error);
@@ -196,7 +186,11 @@ static void explain_events(void *state) {
         return;
     metrics_finish_plan(inquiry->setup->metrics, plan);
     inquiry->plan = plan;
+    try_groups(inquiry);
     explain_write(inquiry->catalog, plan, explain_more, inquiry, &inquiry->members);
+    for (size_t g = 0; g < plan->n_groups; g++)
+        free(inquiry->causes[g]);
+    free(TAKE(inquiry->causes));
     inquiry->plan = NULL;
 }
 

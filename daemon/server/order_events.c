@@ -26,15 +26,35 @@ static int add_events(struct order *order, const char *text, const struct resolv
     return catalog_resolve(order->catalog, text, options, order->spec.plan, &order->error);
 }
 
-static int add_named(struct order *order, struct resolve_options options) {
-    int r = 0;
-    for (size_t i = 0; r >= 0 && i < order->events.count; i++)
-        r = add_events(order, order->events.items[i], &options);
-    for (size_t i = 0; r >= 0 && i < order->n_filtered; i++) {
-        options.filter = order->filtered[i].filter;
-        r = add_events(order, order->filtered[i].events, &options);
+static bool is_in_a_readable_set(const struct order *order, const struct plan *plan, size_t event) {
+    for (size_t s = 0; s < order->setup->n_sets; s++) {
+        const struct set_spec *spec = &order->setup->sets[s];
+        if (!spec->inactive && audience_admits(&spec->audience, order->caller) &&
+            plan_find_same_event(spec->plan, plan, event) != SIZE_MAX)
+            return true;
     }
-    return r;
+    return false;
+}
+
+/* An ordinary caller may name the tracepoints of the sets that they may read. Of any other, no answer says whether it
+ * exists. */
+static bool sets_hold_all(const struct order *order, const char *text, struct resolve_options options) {
+    AUTO(plan_freep) struct plan *plan = plan_new();
+    AUTO(error_done) struct error ignored = {0};
+    options.hide_tracepoints = false;
+    bool held = catalog_resolve(order->catalog, text, &options, plan, &ignored) >= 0;
+    for (size_t i = 0; held && i < plan->n_events; i++)
+        held = is_in_a_readable_set(order, plan, i);
+    return held;
+}
+
+/* What is asked for by name must exist, as in perf. */
+static int add_named(struct order *order, const char *text, const char *filter, struct resolve_options options) {
+    options.lenient = false;
+    options.filter = filter;
+    if (options.hide_tracepoints && order->spec.kind != METER_TASKS && sets_hold_all(order, text, options))
+        options.hide_tracepoints = false;
+    return add_events(order, text, &options);
 }
 
 static int add_derived(struct order *order, const struct resolve_options *options) {
@@ -57,7 +77,7 @@ int order_resolve_events(struct order *order) {
     const bool from_sets = ordinary && order->spec.kind != METER_TASKS;
     const struct resolve_options options = {
         .lenient = true,
-        .hide_tracepoints = ordinary && !from_sets,
+        .hide_tracepoints = ordinary,
         .user_only = order->all_user || (!order->features->kernel_mode && !order->all_kernel),
         .kernel_only = order->all_kernel,
         .core_user_only = ordinary && !from_sets,
@@ -71,8 +91,10 @@ int order_resolve_events(struct order *order) {
         r = add_events(order, text, &options);
         order->spec.n_defaults = plan->n_events;
     }
-    if (r >= 0)
-        r = add_named(order, options);
+    for (size_t i = 0; r >= 0 && i < order->events.count; i++)
+        r = add_named(order, order->events.items[i], NULL, options);
+    for (size_t i = 0; r >= 0 && i < order->n_filtered; i++)
+        r = add_named(order, order->filtered[i].events, order->filtered[i].filter, options);
     if (r >= 0)
         r = add_derived(order, &options);
     if (r < 0)

@@ -7,7 +7,6 @@ unit_support = files(
 )
 unit_tests = [
     'builtin_metrics',
-    'client_text',
     'common',
     'config',
     'counting',

@@ -53,11 +53,13 @@ static const struct set_spec *spec_of(const struct loaded *loaded, const char *n
     abort();
 }
 
-#define CLEAN "[Daemon]\nMeasure=trusted\n[Set s]\nEvents={cs,faults},migrations\nAccess=0 @0\nCPUs=0-1,3\nInterval=5s\n"
+#define CLEAN                                                                                                          \
+    "[Daemon]\nMeasure=trusted\n[Set s]\nEvents={cs,faults},migrations\nAccess=0 @0\nCPUs=0-1,3\nInterval=5s\n"
 
 TEST(a_file_means_the_same_however_it_was_saved) {
     static const char *const variants[] = {
-        "\xef\xbb\xbf[Daemon]\r\nMeasure=trusted\r\n[Set s]\r\nEvents={cs,faults},migrations\r\nAccess=0 @0\r\nCPUs=0-1,3\r\nInterval=5s",
+        "\xef\xbb\xbf[Daemon]\r\nMeasure=trusted\r\n[Set s]\r\nEvents={cs,faults},migrations\r\nAccess=0 "
+        "@0\r\nCPUs=0-1,3\r\nInterval=5s",
         "[Daemon]\rMeasure=trusted\r[Set s]\rEvents={cs,faults},migrations\rAccess=0 @0\rCPUs=0-1,3\rInterval=5s\r",
         "# note\n [ daemon ] ; here\n  MEASURE = Trusted \n\n[set  s]\n\tevents = \"{cs, faults}, migrations\"\n"
         "access='0, @0'\ncpus=0-1, 3\ninterval=5 sec\n",
@@ -87,7 +89,8 @@ TEST(a_long_line_is_read_whole) {
 TEST(each_mistake_has_its_line_its_cause_and_the_nearest_word) {
     static const char *const cases[][2] = {
         {"[Set s]\nEvents=cs\nAcess=everyone", "c.conf:3: unknown key 'Acess'; did you mean 'Access'?"},
-        {"[Deamon]\nMeasure=x", "c.conf:1: unknown section [Deamon], which is neither [Daemon] nor [Set NAME]; did you mean 'Daemon'?"},
+        {"[Deamon]\nMeasure=x",
+         "c.conf:1: unknown section [Deamon], which is neither [Daemon] nor [Set NAME]; did you mean 'Daemon'?"},
         {"[Daemon]\r\n\r\nMaxConections=1", "c.conf:3: unknown key 'MaxConections'; did you mean 'MaxConnections'?"},
         {"[Daemon]\nEvents=cs", "c.conf:2: Events= belongs in a [Set NAME] section"},
         {"[Set s]\nMaxConnections=1", "belongs in [Daemon]"},
@@ -98,7 +101,8 @@ TEST(each_mistake_has_its_line_its_cause_and_the_nearest_word) {
         {"[Set s]\ncs", "c.conf:2: this is neither Key=value"},
         {"[Set s]\nEvents=cs,page-fualts", "did you mean 'page-faults'"},
         {"[Set s]\nEvents={cs", "c.conf:2: "},
-        {"[Set sytem]\nAccess=everyone", "c.conf:1: set 'sytem' has neither Events= nor Metrics=; did you mean 'system'?"},
+        {"[Set sytem]\nAccess=everyone",
+         "c.conf:1: set 'sytem' has neither Events= nor Metrics=; did you mean 'system'?"},
         {"[Set s]\nEvents=cs\nInterval=fast", "c.conf:3: Interval= takes a duration"},
         {"[Set s]\nEvents=cs\nInterval=10ms\nPublicInterval=0\nHistory=1d", "shorten History="},
         {"[Set s]\nEvents=cs\nCPUs=3-1", "CPUs= takes"},
@@ -119,8 +123,9 @@ TEST(each_mistake_has_its_line_its_cause_and_the_nearest_word) {
 }
 
 TEST(what_another_machine_may_have_is_only_a_warning) {
-    AUTO(loaded_done) struct loaded loaded =
-        load("[Daemon]\nTrustedGroup=no-such-group\n[Set s]\nEvents=amd_l3/event=4/,cs\nMetrics=vendor_thing\nAccess=evryone");
+    AUTO(loaded_done)
+    struct loaded loaded = load("[Daemon]\nTrustedGroup=no-such-group\n[Set "
+                                "s]\nEvents=amd_l3/event=4/,cs\nMetrics=vendor_thing\nAccess=evryone");
     assert_string_equal(loaded.errors, "");
     assert_contains(loaded.warnings, "c.conf:4: amd_l3/event=4/ is unsupported here");
     assert_contains(loaded.warnings, "vendor_thing");
@@ -155,9 +160,10 @@ TEST(built_ins_follow_the_machine_and_the_configuration) {
 }
 
 TEST(the_printed_configuration_reads_back_as_itself) {
-    AUTO(loaded_done) struct loaded first =
-        load(CLEAN "Events=sched:sched_wakeup\nFilter=comm == \"a;b\"\nMetrics=ipc\n[Set services]\nEnabled=yes\nCGroups=\n"
-                   "CGroups=x/*\nMaxCGroups=3\n[Set energy]\nEvents=cs\n[Daemon]\nMaxQueuedBytes=2M\nRequestTimeout=1500ms");
+    AUTO(loaded_done)
+    struct loaded first = load(
+        CLEAN "Events=sched:sched_wakeup\nFilter=comm == \"a;b\"\nMetrics=ipc\n[Set services]\nEnabled=yes\nCGroups=\n"
+              "CGroups=x/*\nMaxCGroups=3\n[Set energy]\nEvents=cs\n[Daemon]\nMaxQueuedBytes=2M\nRequestTimeout=1500ms");
     AUTO(loaded_done) struct loaded second = load(first.printed.data);
     assert_string_equal(second.errors, "");
     assert_string_equal(second.printed.data, first.printed.data);
@@ -179,7 +185,7 @@ TEST(utf16_and_missing_files_are_named) {
 /* Kept state names a set by this number, so it may change only with the format's version. */
 TEST(the_fingerprint_of_a_set_is_stable) {
     AUTO(loaded_done) struct loaded loaded = load("");
-    assert_int_equal(spec_of(&loaded, "system")->fingerprint, 0);
+    assert_int_equal(spec_of(&loaded, "system")->fingerprint, UINT64_C(0x8504ff3feae771ec));
 }
 
 int main(void) {

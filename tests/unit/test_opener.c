@@ -16,8 +16,7 @@
 static int answer(const struct request *request, int fd) {
     AUTO(machine_freep) struct machine *tracefs = machine_new();
     machine_write(tracefs, "1", "/events/ftrace/function/id");
-    AUTO_CLOSE int tracefs_fd = open(tracefs->root, O_PATH | O_CLOEXEC);
-    struct opener opener = {.tracefs_fd = tracefs_fd};
+    AUTO(opener_done) struct opener opener = {.tracefs_fd = open(tracefs->root, O_PATH | O_CLOEXEC)};
     AUTO_CLOSE int counter = -1;
     return opener_answer(&opener, request, sizeof(*request), &(struct wire_fds){{fd}, fd >= 0}, &counter);
 }
@@ -26,7 +25,10 @@ TEST(the_opener_refuses_what_is_refused_to_all) {
     const struct attr forbidden[] = {
         {.type = PERF_TYPE_TRACEPOINT, .config = 1},
         {.type = PERF_TYPE_TRACEPOINT, .config = UINT64_C(1) << 32 | 1},
-        {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_W, .config1 = UINT64_C(0xffffffff81000000), .config2 = 4},
+        {.type = PERF_TYPE_BREAKPOINT,
+         .bp_type = HW_BREAKPOINT_W,
+         .config1 = UINT64_C(0xffffffff81000000),
+         .config2 = 4},
         {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_W, .config1 = 4096, .config2 = UINT64_MAX},
     };
     for (size_t i = 0; i < ARRAY_SIZE(forbidden); i++)
@@ -43,7 +45,8 @@ TEST(the_opener_refuses_what_is_refused_to_all) {
 TEST(the_opener_checks_tasks_by_itself) {
     AUTO_CLOSE int pidfd = pidfd_new(getpid());
     AUTO_CLOSE int stranger = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct request request = {.with = WITH_PIDFD, .attr.type = PERF_TYPE_SOFTWARE, .tid = getpid(), .uid = getuid() + 1};
+    struct request request = {
+        .with = WITH_PIDFD, .attr.type = PERF_TYPE_SOFTWARE, .tid = getpid(), .uid = getuid() + 1};
     assert_int_equal(answer(&request, pidfd), -ENOTOWNER);
     assert_int_equal(answer(&request, stranger), -EBADF);
 
@@ -58,16 +61,18 @@ TEST(the_opener_checks_tasks_by_itself) {
 
 TEST(a_malformed_message_is_refused) {
     int fd;
-    assert_int_equal(opener_answer(&(struct opener){.tracefs_fd = -1}, "x", 1, &(struct wire_fds){.count = 0}, &fd), -EBADMSG);
+    assert_int_equal(opener_answer(&(struct opener){.tracefs_fd = -1}, "x", 1, &(struct wire_fds){.count = 0}, &fd),
+                     -EBADMSG);
     assert_int_equal(answer(&(struct request){.operation = 99}, -1), -EBADMSG);
     assert_int_equal(answer(&(struct request){.with = WITH_GROUP}, -1), -EBADMSG);
-    assert_int_equal(answer(&(struct request){.with = 8}, 0), -EBADMSG);
+    assert_int_equal(answer(&(struct request){.with = 16}, 0), -EBADMSG);
     assert_int_equal(answer(&(struct request){.operation = OPERATION_PID_OF}, -1), -EBADMSG);
 }
 
 static bool is_open(const char *uids, const char *gids, const char *capabilities, uid_t owner) {
     AUTO_FREE char *text = xasprintf("Name:\tUid: 5 5 5\nState:\tS\nTgid:\t9\nUid:\t%s\nGid:\t%s\nNSpid:\t9\t1\n"
-                                     "VmSize:\t1 kB\nCapPrm:\t%s\n", uids, gids, capabilities);
+                                     "VmSize:\t1 kB\nCapPrm:\t%s\n",
+                                     uids, gids, capabilities);
     struct task_status status;
     assert_int_equal(task_parse_status(text, owner, &status), 0);
     assert_int_equal(status.numbers[status.n_levels - 1], 1);
@@ -85,7 +90,8 @@ TEST(a_task_is_open_only_to_its_plain_owner) {
     assert_false(is_open("5 5 5 5", "6 6 6 6", "0", 0));
 
     struct task_status status;
-    assert_int_equal(task_parse_status("Name:\tx\nState:\tS\nTgid:\t9\nUid:\t5 5 5\nGid:\t6 6 6\n", 5, &status), -EBADMSG);
+    assert_int_equal(task_parse_status("Name:\tx\nState:\tS\nTgid:\t9\nUid:\t5 5 5\nGid:\t6 6 6\n", 5, &status),
+                     -EBADMSG);
 }
 
 TEST(each_refusal_of_the_kernel_is_told_apart) {
@@ -128,8 +134,9 @@ TEST(each_refusal_of_the_kernel_is_told_apart) {
         {EXDEV, root, &cycles, &cpu, "dmesg"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        assert_contains(cause_text(cause_of_open(-cases[i].error, &cases[i].features, cases[i].member, cases[i].target)),
-                        cases[i].told);
+        assert_contains(
+            cause_text(cause_of_open(-cases[i].error, &cases[i].features, cases[i].member, cases[i].target)),
+            cases[i].told);
     for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_END; cause++)
         assert_contains(cause_text(cause), "; ");
 }

@@ -15,7 +15,8 @@ static int64_t readings_taken(struct sim *sim) {
 }
 
 TEST(access_admits_users_and_groups_and_closes_the_rest) {
-    AUTO(sim_freep) struct sim *sim =
+    AUTO(sim_freep)
+    struct sim *sim =
         sim_started(machine_new_virtual(1), "TrustedGroup=700\n[Set closed]\nEvents=cs\n[Set some]\nEvents=cs\n"
                                             "Access=501 @502\n" OPEN_SET);
     static const struct {
@@ -23,7 +24,8 @@ TEST(access_admits_users_and_groups_and_closes_the_rest) {
         int sets;
     } cases[] = {{0, 3}, {700, 3}, {501, 2}, {502, 2}, {503, 1}};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-        assert_int_equal(json_object_object_length(at(sim_call(sim, cases[i].uid, "Read", " "), "sets")), cases[i].sets);
+        assert_int_equal(json_object_object_length(at(sim_call(sim, cases[i].uid, "Read", " "), "sets")),
+                         cases[i].sets);
 
     assert_string_equal(text_at(sim_call(sim, 503, "Read", "'sets':['s','some']"), "error"), "NotAllowed");
     assert_string_equal(text_at(sim_call(sim, 503, "History", "'set':'closed'"), "error"), "NotAllowed");
@@ -34,7 +36,7 @@ TEST(access_admits_users_and_groups_and_closes_the_rest) {
 
 TEST(ordinary_callers_share_public_readings_and_trusted_ones_read_at_once) {
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(1), OPEN_SET);
-    const int64_t first = time_seen(sim, SIM_USER);
+    const uint64_t first = (uint64_t)time_seen(sim, SIM_USER);
     sim_advance(sim, 60 * MS, 1);
     assert_int_equal(time_seen(sim, SIM_ROOT), first + 60 * MS);
     assert_int_equal(time_seen(sim, SIM_USER), first);
@@ -47,7 +49,8 @@ TEST(ordinary_callers_share_public_readings_and_trusted_ones_read_at_once) {
 
     sim_advance(sim, 250 * MS, 1);
     assert_int_equal(time_seen(sim, SIM_USER + 1), first + 350 * MS);
-    assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "Read", "'max_age_ms':1000"), "sets|s|time_ns"), first + 350 * MS);
+    assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "Read", "'max_age_ms':1000"), "sets|s|time_ns"),
+                     first + 350 * MS);
 }
 
 static int compare_times(const void *a, const void *b) {
@@ -55,7 +58,8 @@ static int compare_times(const void *a, const void *b) {
 }
 
 TEST(no_mix_of_reads_watches_and_history_shows_readings_closer_than_the_public_interval) {
-    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(1), OPEN_SET "Interval=30ms\nPublicInterval=200ms");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(machine_new_virtual(1), OPEN_SET "Interval=30ms\nPublicInterval=200ms");
     struct sim_client *clients[] = {sim_connect(sim, SIM_USER), sim_connect(sim, SIM_USER), sim_connect(sim, SIM_USER)};
     sim_send(clients[0], "Watch+", "'interval_ms':10");
     sim_send(clients[1], "Watch+", "'interval_ms':170");
@@ -123,13 +127,15 @@ TEST(a_window_opens_at_the_kept_reading_nearest_the_age) {
     sim_advance(sim, 3 * S, 1);
     static const int asked_and_covered[][2] = {{1, 3}, {7, 3}, {9, 13}, {30, 33}, {3600, 63}};
     for (size_t i = 0; i < ARRAY_SIZE(asked_and_covered); i++) {
-        struct json_object *set = at(sim_call(sim, SIM_ROOT, "Read", "'last_ms':%d000", asked_and_covered[i][0]), "sets|s");
+        struct json_object *set =
+            at(sim_call(sim, SIM_ROOT, "Read", "'last_ms':%d000", asked_and_covered[i][0]), "sets|s");
         assert_int_equal(number_at(set, "window_ns"), (uint64_t)asked_and_covered[i][1] * S);
         assert_int_equal(number_at(set, "events|cs|delta"), number_at(set, "window_ns"));
         assert_int_equal(number_at(set, "events|cs|value"), 203 * S);
     }
 
-    struct json_object *series = sim_call(sim, SIM_USER, "History", "'set':'s','events':['context-switches'],'last_ms':23000");
+    struct json_object *series =
+        sim_call(sim, SIM_USER, "History", "'set':'s','events':['context-switches'],'last_ms':23000");
     assert_string_equal(text_at(series, "events|cs|delta"), "[10000000000,10000000000]");
     assert_string_equal(text_at(series, "events|cs|state"), "[\"counted\",\"counted\"]");
     assert_null(at(series, "events|cpu-clock"));
@@ -137,8 +143,9 @@ TEST(a_window_opens_at_the_kept_reading_nearest_the_age) {
 }
 
 TEST(any_spelling_finds_an_event_and_a_wrong_one_gets_a_hint) {
-    AUTO(sim_freep) struct sim *sim =
-        sim_started(machine_new_virtual(1), "[Set s]\nEvents=context-switches,faults,faults,cpu-clock\n[Set t]\nEvents=migrations");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(
+        machine_new_virtual(1), "[Set s]\nEvents=context-switches,faults,faults,cpu-clock\n[Set t]\nEvents=migrations");
     static const char *const spellings[] = {"cs", "1:3", "software/config=3/", "CONTEXT-SWITCHES", "{cs}"};
     for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
         struct json_object *sets = at(sim_call(sim, SIM_ROOT, "Read", "'events':['%s']", spellings[i]), "sets");
@@ -146,7 +153,8 @@ TEST(any_spelling_finds_an_event_and_a_wrong_one_gets_a_hint) {
         assert_int_equal(json_object_object_length(at(sets, "s|events")), 1);
         assert_non_null(at(sets, "s|events|context-switches"));
     }
-    struct json_object *set = at(sim_call(sim, SIM_ROOT, "Read", "'events':['cs, faults#2,cpus_utilized'],'last_ms':1"), "sets|s");
+    struct json_object *set =
+        at(sim_call(sim, SIM_ROOT, "Read", "'events':['cs, faults#2,cpus_utilized'],'last_ms':1"), "sets|s");
     assert_int_equal(json_object_object_length(at(set, "events")), 2);
     assert_non_null(at(set, "metrics|cpus_utilized"));
     assert_contains(text_at(sim_call(sim, SIM_ROOT, "Read", "'events':['falts']"), "message"), "did you mean 'faults'");
@@ -154,8 +162,8 @@ TEST(any_spelling_finds_an_event_and_a_wrong_one_gets_a_hint) {
 }
 
 TEST(a_reload_keeps_what_counts_the_same_and_applies_access_to_watchers) {
-    AUTO(sim_freep) struct sim *sim =
-        sim_started(machine_new_virtual(2), OPEN_SET "[Set gone]\nEvents=cs\n[Set changed]\nEvents=cs\n");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(machine_new_virtual(2), OPEN_SET "[Set gone]\nEvents=cs\n[Set changed]\nEvents=cs\n");
     struct sim_client *user = sim_connect(sim, SIM_USER), *root = sim_connect(sim, SIM_ROOT);
     sim_send(user, "Watch+", "'sets':['s']");
     sim_send(root, "Watch+", " ");
@@ -190,7 +198,8 @@ TEST(a_bad_reload_changes_nothing_and_a_waiting_reader_survives_a_good_one) {
     sim_send(waiting, "Read", "'max_age_ms':0");
 
     sim_write_config(sim, "[Set s]\nEvnts=cs");
-    assert_contains(text_at(sim_call(sim, SIM_ROOT, "Reload", " "), "message"), "perfcountd.conf:5: unknown key 'Evnts'");
+    assert_contains(text_at(sim_call(sim, SIM_ROOT, "Reload", " "), "message"),
+                    "perfcountd.conf:5: unknown key 'Evnts'");
     assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "Read", " "), "sets|s|events|cs|value"), S);
     assert_null(sim_receive(waiting));
 
@@ -200,7 +209,8 @@ TEST(a_bad_reload_changes_nothing_and_a_waiting_reader_survives_a_good_one) {
 }
 
 TEST(a_lease_frees_every_core_counter_and_leaves_a_marked_hole) {
-    AUTO(sim_freep) struct sim *sim =
+    AUTO(sim_freep)
+    struct sim *sim =
         sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={cycles,instructions},cs,power/energy-pkg/");
     sim_call(sim, SIM_USER, "Measure", "'events':['cycles']");
     sim_advance(sim, S, 1);
@@ -232,7 +242,8 @@ TEST(a_lease_frees_every_core_counter_and_leaves_a_marked_hole) {
     assert_contains(text_at(events, "cycles|reason"), "lease");
     assert_int_equal(number_at(events, "cs|value"), 5 * S);
     assert_int_equal(number_at(events, "power/energy-pkg/|value"), 5 * S);
-    struct json_object *measured = at(sim_call(sim, SIM_USER, "ReadMeasurement", "'id':2"), "reading|events|instructions:u");
+    struct json_object *measured =
+        at(sim_call(sim, SIM_USER, "ReadMeasurement", "'id':2"), "reading|events|instructions:u");
     assert_int_equal(number_at(measured, "missing_ns"), 3 * S);
 }
 
@@ -259,8 +270,10 @@ TEST(one_user_cannot_use_up_the_descriptors_of_others) {
 }
 
 TEST(a_reply_beyond_the_quota_is_refused_by_name_and_a_slow_watcher_loses_no_count) {
-    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(400), "MaxQueuedBytes=64K\n[Set s]\nAccess=everyone\n"
-                                                  "Events={cpu-clock,cs,faults,migrations,major-faults,minor-faults}");
+    AUTO(sim_freep)
+    struct sim *sim =
+        sim_started(machine_new_virtual(400), "MaxQueuedBytes=64K\n[Set s]\nAccess=everyone\n"
+                                              "Events={cpu-clock,cs,faults,migrations,major-faults,minor-faults}");
     sim_advance(sim, S, 1);
     assert_string_equal(text_at(sim_call(sim, SIM_USER, "Read", "'raw':true"), "limit"), "MaxQueuedBytes");
 
