@@ -77,7 +77,8 @@ static uint64_t raise_descriptor_limit(uint64_t wanted) {
 
 /* Once there are threads, each growth of the descriptor table stalls all who open one for milliseconds. */
 static void grow_descriptor_table(int any_fd, uint64_t limit) {
-    AUTO_CLOSE int fd = fcntl(any_fd, F_DUPFD_CLOEXEC, (int)MIN(limit, PREPARED_DESCRIPTORS) - 1);
+    int fd = fcntl(any_fd, F_DUPFD_CLOEXEC, (int)MIN(limit, PREPARED_DESCRIPTORS) - 1);
+    closep(&fd);
 }
 
 /* Returns the path of a socket that we made, and so must remove, in *RET_PATH. */

@@ -6,3 +6,7 @@ libpcp = cc.find_library('pcp', has_headers: 'pcp/pmapi.h', required: false)
 if libpcp.found()
     executable('pcp_reader', 'pcp_reader.c', dependencies: libpcp)
 endif
+
+if cmocka.found()
+    executable('simulated', 'simulated.c', link_with: unit_library, dependencies: unit_dependencies)
+endif

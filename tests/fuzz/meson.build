@@ -4,9 +4,25 @@ fuzz_targets = [
     'clocks',
     'events',
     'sysfs',
+    'config',
+    'kept_state',
+    'opener',
+    'requests',
 ]
+
+simulator = static_library(
+    'simulator',
+    files('../unit/fake_kernel.c', '../unit/machine.c', '../unit/sim.c'),
+    dependencies: [daemon, cmocka],
+)
 
 foreach name : fuzz_targets
     tested = name == 'clocks' ? commands : daemon
-    executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: tested, link_args: '-fsanitize=fuzzer')
+    executable(
+        'fuzz_' + name,
+        'fuzz_' + name + '.c',
+        dependencies: tested,
+        link_with: simulator,
+        link_args: '-fsanitize=fuzzer',
+    )
 endforeach

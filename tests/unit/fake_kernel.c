@@ -168,6 +168,8 @@ static void close_counter(struct kernel *kernel, int fd) {
             fake->counters[other].next = counter->next;
     counter->open = false;
     fake->n_open--;
+    while (fake->n_slots > 0 && !fake->counters[fake->n_slots - 1].open)
+        fake->n_slots--;
 }
 
 static ssize_t read_counter(struct kernel *kernel, int fd, struct group_values *values, size_t size) {

@@ -32,7 +32,8 @@ void sim_start(struct sim *sim, const char *config) {
                                            .features = &sim->fake->features,
                                            .source = {sim->config_path, true, sim->machine->root, sim->catalog},
                                            .descriptor_limit = sim->descriptor_limit,
-                                           .opener_pid = getpid()};
+                                           .opener_pid = getpid(),
+                                           .keeps = sim->keeps};
     AUTO(setup_unrefp) struct setup *setup = setup_load(&options.source);
     struct recovery nothing = {0};
     if ((setup->errors.count > 0 && setup_log(setup) < 0) || server_new(&options, setup, &nothing, &sim->server) < 0)
@@ -46,16 +47,23 @@ struct sim *sim_started(struct machine *machine, const char *config) {
     return sim;
 }
 
-void sim_free(struct sim *sim) {
-    server_free(sim->server);
-    if (sim->fake->n_open > 0)
-        abort();
+void sim_forget(struct sim *sim) {
     for (size_t i = 0; i < sim->n_clients; i++) {
         closep(&sim->clients[i]->fd);
         buffer_done(&sim->clients[i]->input);
         free(sim->clients[i]);
     }
-    free(sim->clients);
+    free(TAKE(sim->clients));
+    sim->n_clients = 0;
+    json_object_put(sim->replies);
+    sim->replies = json_object_new_array();
+}
+
+void sim_free(struct sim *sim) {
+    server_free(sim->server);
+    if (sim->fake->n_open > 0)
+        abort();
+    sim_forget(sim);
     json_object_put(sim->replies);
     catalog_freep(&sim->catalog);
     free(sim->config_path);

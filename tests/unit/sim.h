@@ -18,6 +18,7 @@ struct sim {
     struct catalog *catalog;
     char *config_path;
     uint64_t descriptor_limit;
+    bool keeps;
     struct server *server;
     struct sim_client **clients;
     size_t n_clients;
@@ -41,6 +42,9 @@ void sim_write_config(const struct sim *sim, const char *config);
 /* Aborts if a counter is still open afterwards. */
 void sim_free(struct sim *sim);
 DEFINE_FREEP(struct sim, sim_free)
+
+/* Lets go of all clients and replies. */
+void sim_forget(struct sim *sim);
 
 void sim_settle(struct sim *sim);
 /* Time passes, in STEPS turns of the PMU, and then the timers that are due ring. */

@@ -212,7 +212,7 @@ TEST(a_lease_frees_every_core_counter_and_leaves_a_marked_hole) {
     AUTO(sim_freep)
     struct sim *sim =
         sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={cycles,instructions},cs,power/energy-pkg/");
-    sim_call(sim, SIM_USER, "Measure", "'events':['cycles']");
+    sim_call(sim, SIM_ROOT, "Measure", "'events':['cycles'],'threads':[%d]", getpid());
     sim_advance(sim, S, 1);
     assert_int_equal(fake_core_counters_in_use(sim->fake), 3);
     assert_string_equal(text_at(sim_call(sim, SIM_USER, "Lease+", " "), "error"), "NotAllowed");
@@ -222,7 +222,7 @@ TEST(a_lease_frees_every_core_counter_and_leaves_a_marked_hole) {
     assert_string_equal(text_at(sim_receive(first), "active"), "true");
     sim_send(second, "Lease+", "'for_ms':3000");
     assert_string_equal(text_at(sim_receive(second), "active"), "true");
-    sim_call(sim, SIM_USER, "Measure", "'events':['instructions']");
+    sim_call(sim, SIM_ROOT, "Measure", "'events':['instructions:u'],'threads':[%d]", getpid());
     assert_int_equal(fake_core_counters_in_use(sim->fake), 0);
     assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Status", " "), "leases|1|holder"), "perf");
     assert_null(at(sim_call(sim, SIM_USER, "Status", " "), "leases|1|holder"));
@@ -243,7 +243,7 @@ TEST(a_lease_frees_every_core_counter_and_leaves_a_marked_hole) {
     assert_int_equal(number_at(events, "cs|value"), 5 * S);
     assert_int_equal(number_at(events, "power/energy-pkg/|value"), 5 * S);
     struct json_object *measured =
-        at(sim_call(sim, SIM_USER, "ReadMeasurement", "'id':2"), "reading|events|instructions:u");
+        at(sim_call(sim, SIM_ROOT, "ReadMeasurement", "'id':2"), "reading|events|instructions:u");
     assert_int_equal(number_at(measured, "missing_ns"), 3 * S);
 }
 

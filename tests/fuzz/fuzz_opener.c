@@ -1,0 +1,27 @@
+/* Any bytes as a message to the opener, with descriptors that are not what it expects. It opens nothing here. */
+#include <fcntl.h>
+
+#include "common/memory.h"
+#include "opener/message.h"
+#include "opener/opener.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    AUTO(opener_done) struct opener opener = {.tracefs_fd = open("/dev/null", O_RDONLY | O_CLOEXEC)};
+    struct request request = {0};
+    if (size > 0)
+        memcpy(&request, data, MIN(size, sizeof(request)));
+    /* With a leader that is no counter, the kernel refuses whatever gets past the opener's checks. */
+    request.with |= request.operation == OPERATION_OPEN ? WITH_GROUP : 0;
+
+    struct wire_fds fds = {.count = (size_t)__builtin_popcount(request.with & WITH_ALL)};
+    for (size_t i = 0; i < fds.count; i++)
+        fds.items[i] = opener.tracefs_fd;
+
+    int fd;
+    const int r = opener_answer(&opener, size == sizeof(request) ? (const void *)&request : data, size, &fds, &fd);
+    if (r >= 0 || fd != -1)
+        abort();
+    return 0;
+}
