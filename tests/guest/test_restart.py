@@ -89,3 +89,16 @@ def test_no_stored_counter_outlives_its_set(service, change):
     service.run(f"systemctl {change} perfcountd")
     wait_until(lambda: service.attempt(delete).status == 0, "the counters to close")
     wait_until(lambda: int(service.property("NFileDescriptorStore")) < stored, "the store to shrink")
+
+
+@pytest.mark.only("amd64", "newer")
+@pytest.mark.short()
+def test_purging_the_package_leaves_nothing_running(service):
+    service.start()
+    try:
+        service.run("rm /etc/perfcount/perfcountd.conf.d/*; dpkg --purge perfcount")
+        assert service.attempt("pidof perfcountd").status != 0
+        assert service.run("find /etc /run -name 'io.perfcount' -o -name 'perfcountd*'") == ""
+    finally:
+        service.run("dpkg --install /perfcount.deb")
+    assert service.read("system")["events"]["cpu-clock"]["state"] == "counted"
