@@ -136,10 +136,12 @@ static const char *take_scope(struct meter *meter, struct recovered *kept, uint6
     if (!take_counters(meter, scope, kept->socket_fd))
         return "some of its counters were lost";
 
-    /* The last daemon may have died between stopping a group and writing that down. */
+    /* The last daemon may have died between stopping a group and writing that down. But nothing may be enabled yet, as
+     * its CPU may have gone meanwhile: enabling a dead counter sets its time going, and if it is a cgroup's, leaves
+     * Linux 6.1 with a dangling pointer. So a cgroup's groups pass for stopped, to be started once the witnesses have
+     * been read. Any other that was left stopped stands still, and is reopened as a dead one is. */
     CELL_FOREACH(cell, &scope->totals.cells)
-        if (cell->state == CELL_OPEN && !cell->stopped)
-            meter->kernel->enable(meter->kernel, cell_leader(cell), true);
+        cell->stopped |= cell->state == CELL_OPEN && head->id != ROOT_SCOPE_ID;
     return NULL;
 }
 

@@ -50,14 +50,19 @@ def service(machine):
     running = Service(machine)
     running.mark_journal()
     yield running
-    machine.run("systemctl stop 'work*.service'")
+    if machine.qemu.poll() is None:
+        machine.run("systemctl stop 'work*.service'")
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     report = (yield).get_result()
     running = item.funcargs.get("service")
-    if report.failed and running and item.funcargs["machine"].qemu.poll() is None:
+    if not (report.failed and running):
+        return
+    if item.funcargs["machine"].qemu.poll() is not None:
+        item.session.shouldfail = "the guest is gone"
+    else:
         script = f"journalctl --output short-monotonic --after-cursor '{running.since}' | tail -n 40"
         report.sections.append(("journal", running.attempt(script).stdout))
 

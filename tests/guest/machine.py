@@ -17,7 +17,7 @@ from archive import Archive, output
 
 AGENT = Path(__file__).with_name("agent")
 # The machine is emulated, and may share its host.
-TIMEOUT = 180
+TIMEOUT = 120
 
 QEMU = {
     "amd64": ("ttyS0", ["qemu-system-x86_64", "-M", "q35"]),
@@ -86,10 +86,11 @@ class Machine:
         shutil.copy(base_image(archive, (*BASE, *packages)), initrd)
         pack(overlay, initrd)
         console, qemu = QEMU[archive.arch]
-        arguments = f"console={console} loglevel=1 panic=-1 maxcpus=1 systemd.unit=agent.service systemd.show_status=0"
+        arguments = f"console={console} loglevel=1 oops=panic panic=-1 maxcpus=1"
+        arguments += " systemd.unit=agent.service systemd.show_status=0"
         # For speed alone. Without norandmaps, QEMU translates the libraries anew for each process.
         arguments += " cryptomgr.notests mitigations=off init_on_alloc=0 norandmaps"
-        # setpriv ends the guest if this process is killed. With a thread for each CPU, QEMU 7.2 has been seen to hang.
+        # setpriv ends the guest if this process is killed. One thread leaves the other cores to other tests.
         self.qemu = subprocess.Popen(
             [
                 "setpriv",
