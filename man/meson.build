@@ -3,9 +3,13 @@ pages = [
     'perfcount-events.7',
     'perfcount-exporter.8',
     'perfcount-metrics.7',
+    'perfcount-protocol.7',
+    'perfcount-security.7',
     'perfcount-stat.1',
     'perfcount-top.1',
     'perfcount.1',
+    'perfcountd.8',
+    'perfcountd.conf.5',
 ]
 
 if scdoc.found()

@@ -8,7 +8,7 @@
 /* Multiplexing turns every few milliseconds. A group that has waited this long is not taking turns. */
 #define STARVED_NS NS_PER_S
 
-_Static_assert(sizeof(struct count) == 72 && sizeof(struct cell) == 80, "a new layout needs a new format version");
+_Static_assert(sizeof(struct count) == 80 && sizeof(struct cell) == 80, "a new layout needs a new format version");
 
 struct cell *cells_append(struct buffer *cells, const struct cell *shape) {
     const struct cell head = {.group = shape->group,
@@ -62,7 +62,7 @@ void cells_fold(struct buffer *into, const struct buffer *from) {
 
 void cells_zero(struct buffer *cells) {
     CELL_FOREACH(cell, cells) {
-        cell->unscaled_ns = 0;
+        cell->waited_ns = 0;
         for (size_t i = 0; i < cell->n_counts; i++)
             cell->counts[i].tally = (struct tally){0};
     }
@@ -132,30 +132,43 @@ void cell_miss_until(struct cell *cell, enum cause cause, uint64_t now) {
 }
 
 /* Stops at 2^63, which ends the epoch, so that nothing wraps before that is seen. */
-static uint64_t add_scaled(uint64_t total, uint64_t raw, uint64_t covered, uint64_t running) {
-    const unsigned __int128 more =
-        covered == running || running == 0 ? raw : (unsigned __int128)raw * covered / running;
-    const unsigned __int128 sum = total + more;
-    return sum > INT64_MAX ? (uint64_t)INT64_MAX + 1 : (uint64_t)sum;
+static uint64_t add_bounded(uint64_t total, unsigned __int128 more) {
+    return total + more > INT64_MAX ? (uint64_t)INT64_MAX + 1 : (uint64_t)(total + more);
+}
+
+static void count_advance(struct count *count, uint64_t value, uint64_t running_ns, uint64_t covered_ns) {
+    /* The kernel's value can step back: top-down's are rounded shares. The baseline then waits for it. */
+    const uint64_t raw = MAX(value, count->last) - count->last;
+    count->last += raw;
+
+    unsigned __int128 scaled = raw;
+    if (running_ns > 0)
+        count->rate = (double)raw / (double)running_ns;
+    if (running_ns > 0 && covered_ns > running_ns)
+        scaled = scaled * covered_ns / running_ns;
+    else if (running_ns == 0 && count->rate > 0)
+        scaled += (uint64_t)MIN(count->rate * (double)covered_ns, 0x1p63);
+    count->tally.value = add_bounded(count->tally.value, scaled);
+    count->tally.raw = add_bounded(count->tally.raw, raw);
 }
 
 void cell_advance(struct cell *cell, const struct plan *plan, const struct interval *interval, enum cause starved,
                   uint64_t now) {
-    /* Reads can be closer together than the PMU's turns. Time in which the group did not run is carried into the next
-     * interval in which it does: dropping it would make the total depend on how often clients ask. */
-    uint64_t covered = 0, lost = 0;
-    cell->unscaled_ns += interval->enabled_ns;
-    if (interval->running_ns > 0) {
-        covered = MAX(cell->unscaled_ns, interval->running_ns);
-        if (cell->trouble == starved)
-            cell->trouble = CAUSE_NONE;
-    } else if (cell->unscaled_ns >= STARVED_NS || cell->trouble == starved) {
-        lost = cell->unscaled_ns;
+    /* Reads can be closer together than the PMU's turns, and the total must not depend on how often clients ask. So an
+     * interval without a turn is estimated at the latest rate, or, before the first turn, is carried until then. */
+    const bool ran = interval->running_ns > 0;
+    cell->waited_ns += interval->enabled_ns;
+    const bool starves = !ran && cell->waited_ns >= STARVED_NS;
+    const uint64_t unbooked = cell->carries ? cell->waited_ns : interval->enabled_ns;
+    cell->carries = cell->carries && !ran && !starves;
+    const uint64_t covered = cell->carries || starves ? 0 : MAX(unbooked, interval->running_ns);
+    if (starves && unbooked > 0) {
         cell->trouble = (uint8_t)starved;
+        cell_miss(cell, starved, unbooked, now);
+    } else if (ran) {
+        cell->trouble = cell->trouble == starved ? CAUSE_NONE : cell->trouble;
+        cell->waited_ns = 0;
     }
-    if (covered > 0 || lost > 0)
-        cell->unscaled_ns = 0;
-    cell_miss(cell, starved, lost, now);
 
     const uint64_t *value = interval->values;
     for (size_t i = 0; i < cell->n_counts; i++) {
@@ -166,14 +179,10 @@ void cell_advance(struct cell *cell, const struct plan *plan, const struct inter
         }
 
         struct tally *tally = &count->tally;
-        if (cell->group != WITNESS && plan->events[cell_member(cell, plan, i)->event].gauge) {
+        if (cell->group != WITNESS && plan->events[cell_member(cell, plan, i)->event].gauge)
             tally->value = tally->raw = *value;
-        } else if (*value > count->last) {
-            /* The kernel's value can step back: top-down's are rounded shares. The baseline then waits for it. */
-            tally->value = add_scaled(tally->value, *value - count->last, covered, interval->running_ns);
-            tally->raw = add_scaled(tally->raw, *value - count->last, 0, 0);
-            count->last = *value;
-        }
+        else
+            count_advance(count, *value, interval->running_ns, covered);
         tally->enabled_ns += interval->enabled_ns;
         tally->running_ns += interval->running_ns;
         tally->covered_ns += covered;

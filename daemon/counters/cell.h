@@ -27,6 +27,7 @@ enum cell_state {
 struct count {
     struct tally tally;
     uint64_t last; /* the kernel's value at the last read */
+    double rate;   /* for each nanosecond, in the last interval in which it ran */
     uint64_t id;
     int32_t fd;    /* or -1 */
     uint8_t cause; /* why it did not open */
@@ -43,11 +44,12 @@ struct cell {
     uint8_t state;
     uint8_t stopped; /* disabled, by a pause or a lease */
     uint8_t trouble; /* why it is open and yet not counting, or 0 */
-    uint8_t unused[5];
+    uint8_t carries; /* it has had no turn since it was opened, and that time is still to be booked */
+    uint8_t unused[4];
     uint64_t seen_ns; /* the moment up to which it is accounted for */
     uint64_t hole_ns; /* when its latest hole ended */
     uint64_t last_enabled_ns, last_running_ns;
-    uint64_t unscaled_ns; /* enabled time since it last ran */
+    uint64_t waited_ns; /* enabled time since it last ran */
     struct count counts[];
 };
 

@@ -1,5 +1,6 @@
 #include "counters/engine.h"
 
+#include "common/digest.h"
 #include "host/sysfs.h"
 
 /* Updating a reader only hands it to a worker, so the list does not change under the walk. */
@@ -14,28 +15,19 @@ static void update_readers(struct engine *engine, enum notice notice) {
     }
 }
 
-static bool cpus_changed(struct engine *engine) {
-    struct cpuset online;
-    if (sysfs_read_cpus(engine->kernel->root, &online, "/sys/devices/system/cpu/online") < 0 ||
-        memcmp(&online, &engine->online, sizeof(online)) == 0)
-        return false;
-    engine->online = online;
-    return true;
+uint64_t engine_look_at_cpus(struct engine *engine, uint64_t not_before_ns) {
+    if (engine->cpus_checked_ns <= not_before_ns) {
+        engine->cpus_checked_ns = engine_now(engine);
+        sysfs_read_cpus(engine->kernel->root, &engine->online, "/sys/devices/system/cpu/online");
+    }
+    return digest(EMPTY_DIGEST, &engine->online, sizeof(engine->online));
 }
 
 static void on_notice(struct notices *notices, enum notice notice) {
     struct engine *engine = CONTAINER_OF(notices, struct engine, notices);
     if (notice == NOTICE_CPUS)
-        cpus_changed(engine);
+        engine_look_at_cpus(engine, UINT64_MAX);
     update_readers(engine, notice);
-}
-
-void engine_check_cpus(struct engine *engine, uint64_t tick_ns) {
-    if (tick_ns <= engine->cpus_checked_ns)
-        return;
-    engine->cpus_checked_ns = tick_ns;
-    if (cpus_changed(engine))
-        update_readers(engine, NOTICE_CPUS);
 }
 
 int engine_inotify(struct engine *engine) {
@@ -45,7 +37,7 @@ int engine_inotify(struct engine *engine) {
 void engine_start(struct engine *engine, struct setup *setup, struct recovery *recovery) {
     TAILQ_INIT(&engine->lease_waiters);
     notices_init(&engine->notices, engine->loop, engine->kernel, on_notice);
-    cpus_changed(engine);
+    engine_look_at_cpus(engine, UINT64_MAX);
     engine->setup = setup_ref(setup);
     for (size_t i = 0; i < setup->n_sets; i++)
         if (!setup->sets[i].inactive)
@@ -119,10 +111,7 @@ void engine_reload(struct engine *engine, struct setup *setup, struct changes *c
 static void order_lease(struct engine *engine) {
     struct reader *reader;
     LIST_FOREACH(reader, &engine->readers, link)
-        if (!reader->closing && reader->orders.lent != (engine->leases > 0)) {
-            reader->orders.lent = engine->leases > 0;
-            reader_update(reader, NULL);
-        }
+        reader_lend(reader, engine->leases > 0);
 }
 
 void engine_lend(struct engine *engine, struct waiter *waiter) {

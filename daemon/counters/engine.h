@@ -44,8 +44,8 @@ void engine_return(struct engine *engine);
 
 /* For readers and sets. */
 void engine_check_lease(struct engine *engine);
-/* Updates all that counts on CPUs if the online ones have changed. Looks at most once for each TICK_NS. */
-void engine_check_cpus(struct engine *engine, uint64_t tick_ns);
+/* A digest of the online CPUs, as of NOT_BEFORE_NS or later. */
+uint64_t engine_look_at_cpus(struct engine *engine, uint64_t not_before_ns);
 int engine_inotify(struct engine *engine);
 
 static inline uint64_t engine_now(const struct engine *engine) {

@@ -1,5 +1,10 @@
 #include "counters/excerpt.h"
 
+/* Each repeat of an event copies its set once more. */
+enum {
+    MOST_REPEATS = 4
+};
+
 /* A set that some of the events come from. */
 struct source {
     struct excerpt *excerpt;
@@ -17,6 +22,8 @@ struct excerpt {
     const struct plan *plan;
     struct cpuset cpus;
     struct strings cgroups;
+    char *omitted_cpus;
+    size_t size;
     struct source **sources;
     size_t n_sources, n_pending;
     struct waiters waiting;
@@ -49,12 +56,23 @@ static bool covers(const struct set *set, const struct excerpt_wish *wish) {
 static void on_reading(struct waiter *waiter, struct reading *reading);
 
 /* An event that is asked for twice makes its set a source twice. */
-static void draw_from(struct excerpt *excerpt, const struct set *set, size_t set_event, size_t event) {
-    for (size_t i = 0; i < excerpt->n_sources; i++)
-        if (streq(excerpt->sources[i]->name, set_name(set)) && excerpt->sources[i]->events[set_event] == SIZE_MAX) {
+static bool draw_from(struct excerpt *excerpt, const struct set *set, size_t set_event, size_t event) {
+    size_t repeats = 0;
+    for (size_t i = 0; i < excerpt->n_sources; i++) {
+        if (!streq(excerpt->sources[i]->name, set_name(set)))
+            continue;
+        if (excerpt->sources[i]->events[set_event] == SIZE_MAX) {
             excerpt->sources[i]->events[set_event] = event;
-            return;
+            return true;
         }
+        if (++repeats == MOST_REPEATS)
+            return false;
+    }
+
+    for (size_t i = 0; set->reader.last && i < set->reader.last->n_scopes; i++)
+        excerpt->size += 2 * set->reader.last->scopes[i].cells.length;
+    if (!excerpt->omitted_cpus)
+        excerpt->omitted_cpus = xstrdup_or_null(set->spec->omitted_cpus);
 
     struct source *source = xcalloc(1, sizeof(*source));
     *source = (struct source){.excerpt = excerpt,
@@ -65,6 +83,7 @@ static void draw_from(struct excerpt *excerpt, const struct set *set, size_t set
     memset(source->events, 0xff, set->spec->plan->n_events * sizeof(size_t));
     source->events[set_event] = event;
     *APPEND(excerpt->sources, excerpt->n_sources) = source;
+    return true;
 }
 
 static const char *find_idle_set(const struct setup *setup, const char *event, bool by_cgroup) {
@@ -88,10 +107,10 @@ static char *choose_source(struct excerpt *excerpt, const struct excerpt_wish *w
         const size_t set_event = plan_find_same_event(set->spec->plan, wish->plan, event);
         if (set_event == SIZE_MAX || !covers(set, wish))
             continue;
-        if (set_admits(set, wish->caller, STANDING_ORDINARY)) {
-            draw_from(excerpt, set, set_event, event);
-            return NULL;
-        }
+        if (set_admits(set, wish->caller, STANDING_ORDINARY))
+            return draw_from(excerpt, set, set_event, event)
+                       ? NULL
+                       : xasprintf("the sets give an event at most %d times", MOST_REPEATS);
         closed = set_name(set);
     }
 
@@ -112,7 +131,7 @@ int excerpt_new(struct engine *engine, const struct excerpt_wish *wish, struct e
     struct excerpt *excerpt = xcalloc(1, sizeof(*excerpt));
     *excerpt = (struct excerpt){.engine = engine, .caller = wish->caller, .plan = wish->plan, .paused = true};
     TAILQ_INIT(&excerpt->waiting);
-    excerpt->summary.epoch = epoch_new();
+    excerpt->summary = (struct meter_summary){.epoch = epoch_new(), .whole_cpus = wish->cgroups->count == 0};
     strings_add_all(&excerpt->cgroups, wish->cgroups);
     if (wish->cpus)
         excerpt->cpus = *wish->cpus;
@@ -138,6 +157,8 @@ int excerpt_new(struct engine *engine, const struct excerpt_wish *wish, struct e
         return error_set(error, -EACCES, "only trusted callers may count on CPUs or cgroups themselves, and %s",
                          first_refusal ? first_refusal : "no set counts these events");
     }
+    if (wish->cpus)
+        free(TAKE(excerpt->omitted_cpus));
     *ret = excerpt;
     return 0;
 }
@@ -158,7 +179,16 @@ void excerpt_free(struct excerpt *excerpt) {
     waiters_tell(&excerpt->waiting, NULL);
     strings_done(&excerpt->cgroups);
     free(excerpt->sources);
+    free(excerpt->omitted_cpus);
     free(excerpt);
+}
+
+size_t excerpt_size(const struct excerpt *excerpt) {
+    return excerpt->size;
+}
+
+const char *excerpt_omitted_cpus(const struct excerpt *excerpt) {
+    return excerpt->omitted_cpus;
 }
 
 static struct set *set_of(const struct source *source) {

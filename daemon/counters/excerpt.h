@@ -20,6 +20,11 @@ struct excerpt_wish {
 int excerpt_new(struct engine *engine, const struct excerpt_wish *wish, struct excerpt **ret, struct error *error);
 void excerpt_free(struct excerpt *excerpt);
 
+/* About how many bytes of readings it holds. */
+size_t excerpt_size(const struct excerpt *excerpt);
+/* The isolated CPUs that its sets leave out, or NULL. */
+const char *excerpt_omitted_cpus(const struct excerpt *excerpt);
+
 /* Waits for public readings taken from now on, and then pauses or resumes. One request at a time. The reading is NULL
  * if a set has gone or closed to the caller, or begun a new epoch. */
 void excerpt_request(struct excerpt *excerpt, struct waiter *waiter, bool paused);

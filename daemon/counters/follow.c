@@ -73,7 +73,7 @@ static void forget_ended(struct meter *meter) {
         if (!old->nested)
             cells_fold(&root->totals.cells, &old->cells);
         /* The root must hold these totals, and say so, before they leave the store. */
-        meter->last_folded_id = old->id;
+        meter->summary.last_folded_id = old->id;
         keep_save(meter, root);
         meter_drop_scope(meter, index);
     }
@@ -101,10 +101,32 @@ static void admit(struct meter *meter, const struct cgroup_matches *matches) {
             known[i]->totals.nested = match->nested;
             known[i]->totals.ended_ns = 0;
             known[i]->inode = match->inode;
+            known[i]->unseen_ns = meter->watching ? 0 : meter->checked_ns;
             known[i]->reshaped = true;
             live++;
         }
     meter->summary.cgroups_left_out = matches->count - live;
+    meter->watching = meter->inotify_fd >= 0 && matches->count == live;
+}
+
+/* While the cap bites, the total is too low. Its hole is booked in cells of the root, which no selection takes in. */
+static void prepare_for_left_out(const struct layout *layout, struct meter *meter) {
+    AUTO(buffer_done) struct buffer empty = {0};
+    for (uint32_t g = 0; layout->wanted && g < meter->plan->n_groups; g++) {
+        const int cpu = cpuset_next(&layout->wanted[g], 0);
+        if (cpu >= 0)
+            cells_append(&empty, &(struct cell){.group = g,
+                                                .n_counts = (uint32_t)meter->plan->groups[g].n_members,
+                                                .cpu = cpu,
+                                                .place = topology_read_place(meter->kernel->root, cpu)});
+    }
+    cells_fold(&meter->scopes[0]->totals.cells, &empty);
+}
+
+void follow_book_left_out(struct meter *meter, uint64_t length, uint64_t now) {
+    CELL_FOREACH(cell, &meter->scopes[0]->totals.cells)
+        if (cell->group != WITNESS)
+            cell_miss(cell, CAUSE_LEFT_OUT, length, now);
 }
 
 bool follow_cgroups(struct layout *layout, struct meter *meter) {
@@ -122,6 +144,9 @@ bool follow_cgroups(struct layout *layout, struct meter *meter) {
         admit(meter, &matches);
     }
 
+    if (meter->summary.cgroups_left_out > 0)
+        prepare_for_left_out(layout, meter);
+
     bool opened = false, any_live = false;
     for (size_t i = 1; meter->hierarchy && i < meter->n_scopes; i++) {
         struct scope *scope = meter->scopes[i];
@@ -131,6 +156,10 @@ bool follow_cgroups(struct layout *layout, struct meter *meter) {
         AUTO_CLOSE int fd = cgroup_open(meter->hierarchy, scope->totals.name, scope->inode);
         if (fd >= 0)
             opened |= layout_apply(layout, meter, scope, fd);
+        if (fd >= 0 && layout->wanted)
+            scope->unseen_ns = 0;
+        else if (scope->unseen_ns == 0 && scope->totals.cells.length == 0)
+            scope->unseen_ns = meter->read_ns;
     }
     meter->summary.ended = !any_live;
     return opened;

@@ -15,4 +15,4 @@ bool group_could_grow(struct meter *meter, const struct cell *cell, const struct
 bool group_read_scope(struct meter *meter, struct scope *scope, uint64_t now);
 
 /* Stops or restarts the cell, which has just been read, as the meter's orders say. Returns whether it had to. */
-bool group_obey(struct meter *meter, struct cell *cell);
+bool group_obey(struct meter *meter, const struct scope *scope, struct cell *cell);

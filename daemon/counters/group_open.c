@@ -131,6 +131,8 @@ static int take_baseline(struct meter *meter, struct cell *cell) {
 
     cell->last_enabled_ns = values->enabled_ns;
     cell->last_running_ns = values->running_ns;
+    cell->carries = true;
+    cell->waited_ns = 0;
     const uint64_t *value = values->values;
     for (size_t i = 0; i < cell->n_counts; i++)
         if (cell->counts[i].fd >= 0)
@@ -211,7 +213,17 @@ bool group_could_grow(struct meter *meter, const struct cell *cell, const struct
     return false;
 }
 
-bool group_obey(struct meter *meter, struct cell *cell) {
+/* Disabling a group does not keep the exec from enabling it. Only opening it afresh does. */
+static void disarm(struct meter *meter, const struct scope *scope, struct cell *cell) {
+    group_close(meter, cell);
+    open_members(meter, cell, &scope->target);
+    cell->state = cell_leader(cell) >= 0 ? CELL_OPEN : CELL_CLOSED;
+}
+
+bool group_obey(struct meter *meter, const struct scope *scope, struct cell *cell) {
+    const bool armed = (meter->attr_flags & ATTR_ENABLE_ON_EXEC) && !cell->stopped && cell->last_enabled_ns == 0;
+    if (cell->state == CELL_OPEN && armed && must_stop(meter, cell))
+        disarm(meter, scope, cell);
     if (cell->state != CELL_OPEN)
         return false;
 

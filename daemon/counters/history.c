@@ -116,8 +116,8 @@ void history_done(struct history *history, bool forget) {
     region_done(&history->region, forget);
 }
 
-void history_resize(struct history *history, size_t rows) {
-    reshape(history, rows, ring_of(history)->n_scopes);
+void history_resize(struct history *history, size_t rows, size_t cgroups) {
+    reshape(history, rows, MAX(ring_of(history)->n_scopes, 1 + cgroups));
 }
 
 uint64_t *history_public_ns(const struct history *history) {
@@ -137,7 +137,7 @@ void history_add(struct history *history, const struct plan *plan, const struct 
     AUTO(table_done) struct table table;
     table_init(&table, plan, reading, BY_CGROUP, NULL);
     if (1 + table.n_parts > ring->n_scopes) {
-        reshape(history, ring->n_rows, MAX(1 + table.n_parts, ring->n_scopes * 3 / 2));
+        reshape(history, ring->n_rows, 1 + table.n_parts);
         ring = ring_of(history);
     }
 

@@ -16,8 +16,8 @@ struct history {
 void history_init(struct history *ret, struct region *kept, const char *set, uint64_t fingerprint, size_t n_events,
                   bool keep);
 void history_done(struct history *history, bool forget);
-/* Keeps the newest rows that fit. */
-void history_resize(struct history *history, size_t rows);
+/* Keeps the newest rows that fit. Room for cgroups costs no memory until it is used. */
+void history_resize(struct history *history, size_t rows, size_t cgroups);
 
 /* When the last public reading was taken. It is kept here so that a restart does not let one more through. */
 uint64_t *history_public_ns(const struct history *history);

@@ -61,7 +61,7 @@ void attachment_inspect(struct attachment *attachment, struct meter *meter) {
         for (; next < meter->n_scopes && meter->scopes[next]->totals.id < process->end_scope; next++) {
             struct scope *scope = meter->scopes[next];
             any_lives = any_lives || (!exited && (attachment->threads.count == 0 || thread_lives(process, scope)));
-            if (has_hole)
+            if (has_hole && !meter->orders.paused)
                 CELL_FOREACH(cell, &scope->totals.cells)
                     cell_miss(cell, CAUSE_PRIVILEGED_EXEC, now - attachment->inspected_ns, now);
         }

@@ -18,10 +18,10 @@ static void commit(const struct meter *meter, const struct scope *scope, struct 
     *slot = (struct kept_slot){.epoch = meter->summary.epoch, .ended_ns = scope->totals.ended_ns};
     if (scope->totals.id == ROOT_SCOPE_ID) {
         slot->next_id = meter->next_id;
-        slot->last_folded_id = meter->last_folded_id;
+        slot->last_folded_id = meter->summary.last_folded_id;
         slot->checked_ns = meter->checked_ns;
         for (size_t i = 1; i < meter->n_scopes; i++)
-            slot->n_others += meter->scopes[i]->totals.id != meter->last_folded_id;
+            slot->n_others += meter->scopes[i]->totals.id != meter->summary.last_folded_id;
     }
     if (head->cells_size > 0)
         memcpy(slot->cells, scope->totals.cells.data, head->cells_size);

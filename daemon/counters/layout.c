@@ -145,7 +145,8 @@ static void add_missing_cells(const struct pass *pass) {
                                        .cpu = cpu,
                                        .place = place_of(pass->layout, pass->meter, cpu)};
             /* A CPU that has joined may have run, uncounted, since the last look. */
-            cells_append(cells, &shape)->seen_ns = is_new ? 0 : pass->meter->checked_ns;
+            cells_append(cells, &shape)->seen_ns =
+                is_new ? 0 : MAX(pass->meter->checked_ns, pass->meter->orders.same_cpus_ns);
         }
 }
 
@@ -159,6 +160,8 @@ static void close_unwanted(const struct pass *pass) {
     CELL_FOREACH(cell, &pass->scope->totals.cells) {
         const struct target target = target_of(pass, cell);
         const bool wanted = is_wanted(pass, cell);
+        if (cell->state == CELL_OFF && cell->seen_ns > 0)
+            cell->seen_ns = MAX(cell->seen_ns, pass->meter->orders.same_cpus_ns);
         const bool has_counters = cell->state == CELL_OPEN || cell->state == CELL_DEAD;
         if (has_counters && (!wanted || cell->state == CELL_DEAD || group_could_grow(pass->meter, cell, &target))) {
             group_close(pass->meter, cell);
@@ -215,8 +218,11 @@ static bool open_wanted(const struct pass *pass) {
 
         const uint64_t now = meter->kernel->now(meter->kernel);
         cell = cell_at(cells, offset);
+        const bool late = was_off && cell->seen_ns == 0 && pass->scope->unseen_ns > 0;
+        if (late)
+            cell->seen_ns = pass->scope->unseen_ns;
         if (was_off && cell->seen_ns > 0 && !meter->orders.paused)
-            cell_miss_until(cell, CAUSE_CPU_DIED, now);
+            cell_miss_until(cell, late ? CAUSE_FOUND_LATE : CAUSE_CPU_DIED, now);
         cell->seen_ns = now;
         opened |= cell->state == CELL_OPEN;
     }

@@ -106,6 +106,10 @@ int measurement_new(struct engine *engine, struct account *account, const struct
         const struct excerpt_wish wish = {caller, spec->plan, spec->n_defaults, spec->all_cpus ? NULL : &spec->cpus,
                                           &spec->cgroups};
         r = excerpt_new(engine, &wish, &measurement->excerpt, error);
+        if (r == 0 && account_charge(account, RESOURCE_BYTES, excerpt_size(measurement->excerpt), error) < 0) {
+            excerpt_free(measurement->excerpt);
+            r = -ENOBUFS;
+        }
     } else {
         start_reader(measurement, standing);
     }
@@ -118,6 +122,7 @@ int measurement_new(struct engine *engine, struct account *account, const struct
 
 void measurement_close(struct measurement *measurement) {
     if (measurement->excerpt) {
+        account_refund(measurement->account, RESOURCE_BYTES, excerpt_size(measurement->excerpt));
         excerpt_free(measurement->excerpt);
         destroy(measurement);
         return;

@@ -35,7 +35,8 @@ struct measurement {
 void measurement_spec_done(struct measurement_spec *spec, struct kernel *kernel, struct account *account);
 
 /* Takes what SPEC holds, and charges the account. It opens with the first request, after which `result` says whether
- * that worked. For an ordinary caller, CPUs and cgroups come from the sets. */
+ * that worked. For an ordinary caller, CPUs and cgroups come from the sets. -EDQUOT: too many measurements. -ENOBUFS:
+ * too many bytes. */
 int measurement_new(struct engine *engine, struct account *account, const struct caller *caller, enum standing standing,
                     struct measurement_spec *spec, struct measurement **ret, struct error *error);
 /* It frees itself once its counters are closed. */

@@ -1,5 +1,6 @@
 #include "counters/meter.h"
 
+#include "common/digest.h"
 #include "counters/follow.h"
 #include "counters/group.h"
 #include "counters/keep.h"
@@ -8,7 +9,7 @@
 struct meter *meter_new(const struct meter *pattern) {
     struct meter *meter = xmemdup(pattern, sizeof(*meter));
     meter->summary.epoch = epoch_new();
-    meter->last_folded_id = UINT64_MAX;
+    meter->summary.whole_cpus = meter->kind == METER_CPUS;
     if (meter->kind == METER_TASKS)
         meter->next_id = ROOT_SCOPE_ID + 1;
     else
@@ -53,6 +54,8 @@ static bool read_scopes(struct meter *meter) {
     const uint64_t now = meter->kernel->now(meter->kernel);
     if (!meter->orders.paused && meter->read_ns > 0)
         meter->summary.active_ns += now - meter->read_ns;
+    if (meter->summary.cgroups_left_out > 0)
+        follow_book_left_out(meter, now - meter->read_ns, now);
     meter->read_ns = now;
 
     bool alive = true;
@@ -114,7 +117,7 @@ static bool obey(struct meter *meter) {
     bool changed = false;
     for (size_t i = 0; i < meter->n_scopes; i++)
         CELL_FOREACH(cell, &meter->scopes[i]->totals.cells)
-            changed |= group_obey(meter, cell);
+            changed |= group_obey(meter, meter->scopes[i], cell);
     return changed;
 }
 
@@ -148,6 +151,7 @@ struct reading *meter_update(struct meter *meter, const struct meter_orders *ord
     if (layout.wanted) {
         changed |= layout_apply(&layout, meter, meter->scopes[0], -1);
         meter->checked_ns = looked_ns;
+        meter->summary.online_digest = digest(EMPTY_DIGEST, &layout.online, sizeof(layout.online));
     }
     changed |= obey(meter);
     if (changed)

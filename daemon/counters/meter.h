@@ -24,6 +24,7 @@ enum meter_kind {
 struct scope {
     struct scope_totals totals;
     uint64_t inode;       /* of a cgroup */
+    uint64_t unseen_ns;   /* since when it may have run uncounted, until it is opened; or 0 */
     struct target target; /* of a thread; the pidfd is borrowed */
     struct keep *keep;    /* or NULL */
     bool reshaped;        /* its descriptors have changed since it was last stored */
@@ -32,6 +33,7 @@ struct scope {
 /* What the loop may change from one update to the next. */
 struct meter_orders {
     bool paused, lent;
+    uint64_t same_cpus_ns;         /* when the online CPUs were last seen to be those of the last update */
     size_t max_cgroups, max_ended; /* max_ended is SIZE_MAX to remember ended cgroups for good */
 };
 
@@ -53,7 +55,8 @@ struct meter {
     struct meter_summary summary;
     struct scope **scopes; /* in the order of their ids */
     size_t n_scopes;
-    uint64_t next_id, last_folded_id;
+    uint64_t next_id;
+    bool watching;            /* every cgroup born since the last scan has been heard of at once, and had room */
     uint64_t checked_ns;      /* when the list of CPUs was last looked at */
     uint64_t read_ns;         /* when it was last read */
     struct plan_member *used; /* unless NULL, each event's first member as it was opened */

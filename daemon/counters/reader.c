@@ -12,6 +12,14 @@ enum {
 static void run_job(struct job *job);
 static void finish_job(struct job *job);
 
+static bool has_core_events(const struct plan *plan) {
+    for (size_t g = 0; g < plan->n_groups; g++)
+        for (size_t m = 0; m < plan->groups[g].n_members; m++)
+            if (member_is_core(&plan->groups[g].members[m]))
+                return true;
+    return false;
+}
+
 void reader_init(struct reader *reader, struct engine *engine, struct meter *meter, const struct reader_hooks *hooks,
                  void *owner, const void *lane, enum rank rank) {
     meter->orders.lent = engine->leases > 0;
@@ -24,6 +32,7 @@ void reader_init(struct reader *reader, struct engine *engine, struct meter *met
                               .orders = meter->orders,
                               .job_orders = meter->orders,
                               .lent = meter->orders.lent,
+                              .uses_core = has_core_events(meter->plan),
                               .wants_update = true};
     TAILQ_INIT(&reader->waiting);
     TAILQ_INIT(&reader->serving);
@@ -34,6 +43,8 @@ static void submit(struct reader *reader, void (*run)(struct job *), void (*done
     reader->busy = true;
     reader->job = (struct job){.run = run, .done = done, .lane = lane, .rank = reader->rank};
     workers_submit(reader->engine->workers, &reader->job);
+    if (reader->orders.lent && !reader_is_lent(reader))
+        workers_hurry(reader->engine->workers, &reader->job);
 }
 
 static void run_close(struct job *job) {
@@ -151,6 +162,17 @@ void reader_update_now(struct reader *reader) {
     deliver(reader);
 }
 
+void reader_lend(struct reader *reader, bool lent) {
+    if (!reader->uses_core || reader->orders.lent == lent)
+        return;
+    reader->orders.lent = lent;
+    /* A lease does not wait behind whatever else an ordinary user has queued. */
+    if (lent && reader->busy)
+        workers_hurry(reader->engine->workers, &reader->job);
+    if (!reader->closing)
+        reader_update(reader, NULL);
+}
+
 bool reader_is_lent(const struct reader *reader) {
-    return reader->lent && reader->job_orders.lent;
+    return !reader->uses_core || (reader->lent && reader->job_orders.lent);
 }

@@ -35,6 +35,7 @@ struct reader {
 
     struct job job;
     bool busy, wants_reading, wants_update, closing, forget;
+    bool uses_core;
     bool lent; /* as of the last job that finished */
     struct meter_orders job_orders;
     bool job_updates;
@@ -57,5 +58,6 @@ void reader_update(struct reader *reader, struct waiter *waiter);
 /* The same at once, blocking: for the start, when there are no clients. */
 void reader_update_now(struct reader *reader);
 
+void reader_lend(struct reader *reader, bool lent);
 /* Whether its counters are known to be out of the way of a lease. */
 bool reader_is_lent(const struct reader *reader);

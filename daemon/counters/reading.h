@@ -28,8 +28,11 @@ enum {
 
 struct meter_summary {
     uint64_t epoch;
-    uint64_t active_ns; /* how long it has run unpaused */
+    uint64_t active_ns;      /* how long it has run unpaused */
+    uint64_t last_folded_id; /* of the cgroup that was forgotten last, or 0 */
+    uint64_t online_digest;  /* of the CPUs that it was last laid out on */
     uint32_t eased;
+    bool whole_cpus;
     bool ended;          /* every target of a measurement is gone */
     bool wants_retry;    /* something failed for a cause that may pass */
     uint64_t wanted_fds; /* how many descriptors it needs in all, if it was refused them */

@@ -165,7 +165,7 @@ static const char *take_scopes(struct meter *meter, struct recovered **kept, siz
     uint64_t n_others = 0;
     for (size_t i = 0; i < count; i++) {
         const uint64_t id = keep_head(kept[i]->keep)->id;
-        if (id == vouched.last_folded_id || (meter->n_scopes > 0 && id < meter->next_id))
+        if ((id != ROOT_SCOPE_ID && id == vouched.last_folded_id) || (meter->n_scopes > 0 && id < meter->next_id))
             continue;
         const char *problem = take_scope(meter, kept[i], vouched.epoch);
         if (problem)
@@ -177,7 +177,7 @@ static const char *take_scopes(struct meter *meter, struct recovered **kept, siz
 
     meter->summary.epoch = vouched.epoch;
     meter->next_id = MAX(meter->next_id, vouched.next_id);
-    meter->last_folded_id = vouched.last_folded_id;
+    meter->summary.last_folded_id = vouched.last_folded_id;
     meter->checked_ns = vouched.checked_ns;
     return NULL;
 }

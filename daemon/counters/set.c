@@ -87,9 +87,12 @@ static void on_tick(struct alarm *alarm) {
     const uint64_t tick_ns = alarm->due_ns;
     alarm_set_aligned(alarm, set->spec->interval_ns);
 
-    engine_check_cpus(set->engine, tick_ns);
     const struct reading *last = set->reader.last;
-    set->reader.wants_update |= set_has_cgroups(set) || (last && last->summary.wants_retry);
+    const bool same_cpus = last && last->summary.online_digest == engine_look_at_cpus(set->engine, tick_ns);
+    if (same_cpus)
+        set->reader.orders.same_cpus_ns = tick_ns;
+    if (!same_cpus || set_has_cgroups(set) || last->summary.wants_retry)
+        reader_update(&set->reader, NULL);
     record(set, tick_ns);
     if (set->reader.last)
         log_troubles(set, set->reader.last);
@@ -148,7 +151,8 @@ static void on_closed(void *owner) {
 static void apply_spec(struct set *set) {
     set->reader.orders.max_cgroups = set->spec->max_cgroups;
     set->reader.orders.max_ended = set->setup->config->limits[LIMIT_ENDED_CGROUPS];
-    history_resize(&set->history, set->spec->history_rows);
+    history_resize(&set->history, set->spec->history_rows,
+                   set_has_cgroups(set) ? set->reader.orders.max_cgroups + set->reader.orders.max_ended : 0);
     alarm_set_aligned(&set->tick, set->spec->interval_ns);
 }
 

@@ -160,6 +160,8 @@ void table_init(struct table *ret, const struct plan *plan, const struct reading
 
     ret->entries = xcalloc(count_entries(ret), sizeof(*ret->entries));
     table_add_reading(ret, reading);
+    for (size_t event = 0; reading->summary.whole_cpus && event < plan->n_events; event++)
+        table_deny_idleness(ret, event);
 }
 
 void table_init_like(struct table *ret, const struct table *model) {
@@ -259,15 +261,21 @@ void table_make_window(struct table *earlier, const struct table *later) {
     }
 }
 
+void table_deny_idleness(struct table *table, size_t event) {
+    table_total(table, event)->never_idle = true;
+    for (size_t part = 0; part < table->n_parts; part++)
+        table_entry(table, event, part)->never_idle = true;
+}
+
 enum state entry_state(const struct entry *entry, const struct plan_event *event) {
     const struct tally *tally = &entry->tally;
     if (!entry->present)
         return event->unsupported ? STATE_UNSUPPORTED : STATE_NOT_COUNTED;
     if (!entry->ever_open)
         return cause_is_lack(entry->cause) ? STATE_UNSUPPORTED : STATE_FAILED;
-    if (tally->running_ns == 0 && (tally->enabled_ns > 0 || tally->missing_ns > 0))
+    if (tally->running_ns == 0 && (tally->enabled_ns > 0 || tally->missing_ns > 0 || entry->never_idle))
         return STATE_NOT_COUNTED;
-    if (tally->missing_ns > 0)
+    if (tally_missing_ns(tally) > 0)
         return STATE_PARTIAL;
     return tally->running_ns < MAX(tally->enabled_ns, tally->covered_ns) ? STATE_SCALED : STATE_COUNTED;
 }
@@ -279,10 +287,12 @@ const char *entry_reason(const struct entry *entry, const struct plan_event *eve
         return event->unsupported ? event->unsupported : cause_text(CAUSE_NOWHERE);
     if (!entry->ever_open)
         return cause_text(entry->cause ? entry->cause : CAUSE_NOWHERE);
+    if (entry->tally.enabled_ns + entry->tally.missing_ns == 0)
+        return cause_text(CAUSE_NOT_STARTED);
     return cause_text(entry->tally.missing_ns > 0 && entry->hole ? entry->hole : CAUSE_STARVED);
 }
 
 double entry_coverage(const struct entry *entry) {
-    const struct tally *tally = &entry->tally;
-    return tally->missing_ns == 0 ? 1 : (double)tally->covered_ns / (double)(tally->covered_ns + tally->missing_ns);
+    const uint64_t covered = entry->tally.covered_ns, missing = tally_missing_ns(&entry->tally);
+    return missing == 0 ? 1 : (double)covered / (double)(covered + missing);
 }

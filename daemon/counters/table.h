@@ -37,6 +37,7 @@ struct entry {
     uint64_t hole_ns;
     bool present; /* some counter belongs here */
     bool ever_open;
+    bool never_idle; /* no running time means that it was not counting, rather than that nothing ran */
     uint8_t cause;   /* why one is not open */
     uint8_t hole;    /* the cause of the latest hole */
     uint8_t trouble; /* why one is not counting just now */
@@ -78,6 +79,9 @@ void table_add_reading(struct table *table, const struct reading *reading);
 void table_add_row(struct table *table, uint64_t scope_id, const struct tally *tallies);
 /* Turns EARLIER, made by table_init_like(), into the window from it to LATER. */
 void table_make_window(struct table *earlier, const struct table *later);
+
+/* Says that the event was not being counted wherever it has no running time. */
+void table_deny_idleness(struct table *table, size_t event);
 
 static inline struct entry *table_total(const struct table *table, size_t event) {
     return &table->entries[event];

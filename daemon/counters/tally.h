@@ -28,3 +28,9 @@ static inline void tally_subtract(struct tally *later, const struct tally *earli
     later->covered_ns -= earlier->covered_ns;
     later->missing_ns -= earlier->missing_ns;
 }
+
+/* With the time of groups that are still waiting for their first turn. */
+static inline uint64_t tally_missing_ns(const struct tally *tally) {
+    const uint64_t uncovered = tally->enabled_ns > tally->covered_ns ? tally->enabled_ns - tally->covered_ns : 0;
+    return uncovered > tally->missing_ns ? uncovered : tally->missing_ns;
+}

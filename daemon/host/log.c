@@ -48,7 +48,7 @@ void log_write(int priority, const char *set, const char *format, ...) {
     AUTO(buffer_done) struct buffer line = {0};
     if (set)
         buffer_printf(&line, "set %s: ", set);
-    text_add_printable(&line, message, true);
+    text_add_printable(&line, message, priority != LOG_DEBUG);
     if (!settings.journal || !send_to_journal(priority, set, buffer_text(&line)))
         fprintf(stderr, "perfcountd: %s%s\n", priority == LOG_WARNING ? "warning: " : "", buffer_text(&line));
     errno = saved;

@@ -87,6 +87,7 @@ static void *work(void *userdata) {
         }
 
         TAILQ_REMOVE(&workers->queued, job, link);
+        job->queued = false;
         TAILQ_INSERT_TAIL(&workers->running, job, link);
         workers->n_free--;
         if (next_job(workers))
@@ -155,8 +156,19 @@ void workers_submit(struct workers *workers, struct job *job) {
     workers->n_owed++;
     pthread_mutex_lock(&workers->lock);
     TAILQ_INSERT_TAIL(&workers->queued, job, link);
+    job->queued = true;
     if (may_start(workers, job))
         call_thread(workers);
+    pthread_mutex_unlock(&workers->lock);
+}
+
+void workers_hurry(struct workers *workers, struct job *job) {
+    pthread_mutex_lock(&workers->lock);
+    if (job->queued && job->rank == RANK_ORDINARY) {
+        job->lane = job;
+        job->rank = RANK_TRUSTED;
+        call_thread(workers);
+    }
     pthread_mutex_unlock(&workers->lock);
 }
 

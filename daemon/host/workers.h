@@ -23,6 +23,7 @@ struct job {
     void (*done)(struct job *job); /* afterwards, on the loop; it may free the job or submit it again */
     const void *lane;
     enum rank rank;
+    bool queued;
     TAILQ_ENTRY(job) link;
 };
 
@@ -33,3 +34,5 @@ bool workers_are_busy(const struct workers *workers);
 void workers_free(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct job *job);
+/* Takes an ordinary user's job out of their lane and treats it as a trusted one's, unless it has started. */
+void workers_hurry(struct workers *workers, struct job *job);

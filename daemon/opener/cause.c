@@ -70,6 +70,11 @@ static const struct {
                                   "scaled; name the event without a PMU to count on every kind"},
     [CAUSE_UNREADABLE] = {PASSES, "the counter could not be read; what it counted meanwhile shows in a later reading"},
     [CAUSE_NOWHERE] = {PASSES, "no online CPU or existing cgroup matches; check CPUs= and CGroups="},
+    [CAUSE_NOT_STARTED] = {PASSES, "it was not running: the CPU was offline, the measurement paused, or the command "
+                                   "never executed; read again once it runs"},
+    [CAUSE_LEFT_OUT] = {PASSES, "some cgroups that match were not counted; raise MaxCGroups=, or narrow CGroups="},
+    [CAUSE_FOUND_LATE] = {PASSES, "a cgroup may have run before it was counted, while MaxCGroups= kept it out or "
+                                  "perfcountd could not watch for it; later windows are whole"},
 };
 
 static enum cause cause_of_refusal(const struct features *features, const struct plan_member *member,

@@ -136,6 +136,11 @@ static void choose_times(struct setup *setup, struct set_spec *spec) {
 
 static void choose_audience(struct setup *setup, struct set_spec *spec) {
     const struct set_config *set = spec->config;
+    if (set->access.count > 1 && strings_contain(&set->access, "everyone"))
+        strings_addf(&setup->warnings,
+                     "%s: set '%s' is open to everyone, since Access= appends; to narrow it, first clear it with an "
+                     "empty Access=",
+                     origin_of(set, NULL), set->name);
     for (size_t i = 0; i < set->access.count; i++) {
         const char *word = set->access.items[i];
         if (audience_add(&spec->audience, word) == 0)

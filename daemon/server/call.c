@@ -166,8 +166,22 @@ static struct json_tokener *fresh_tokener(struct server *server) {
     return server->tokener;
 }
 
+/* An empty object takes json-c two bytes to read and 800 to hold. No sound request has more than one for each event. */
+static bool has_too_many_objects(const struct server *server, const char *text, size_t length) {
+    const uint64_t most = 2 * server_limit(server, LIMIT_REQUEST_EVENTS) + 256;
+    size_t count = 0;
+    for (size_t i = 0; length > most && i < length; i++)
+        count += text[i] == '{' || text[i] == '[';
+    return count > most;
+}
+
 static bool parse_request(struct call *call, const char *text, size_t length) {
     struct server *server = call_server(call);
+    if (has_too_many_objects(server, text, length)) {
+        call_fail_limit(call, limit_table[LIMIT_REQUEST_EVENTS].key,
+                        "the request holds more objects and arrays than MaxRequestEvents= could need");
+        return false;
+    }
     struct json_tokener *tokener = fresh_tokener(server);
     call->request = json_tokener_parse_ex(tokener, text, (int)length);
 
@@ -187,7 +201,9 @@ static bool parse_request(struct call *call, const char *text, size_t length) {
 /* Returns the method's name, or NULL if the call has failed. */
 static const char *read_envelope(struct call *call) {
     const char *method = NULL;
-    bool more = false, oneway = false;
+    /* Even a refusal must not go to one who waits for none: it would be taken for the next call's reply. */
+    struct json_object *oneway = json_object_object_get(call->request, "oneway");
+    call->oneway = json_object_is_type(oneway, json_type_boolean) && json_object_get_boolean(oneway);
     json_object_object_foreach(call->request, key, value) {
         const bool is_bool = json_object_is_type(value, json_type_boolean);
         if (streq(key, "method") && json_object_is_type(value, json_type_string) &&
@@ -196,9 +212,9 @@ static const char *read_envelope(struct call *call) {
         else if (streq(key, "parameters") && json_object_is_type(value, json_type_object))
             call->parameters = value;
         else if (streq(key, "more") && is_bool)
-            more = json_object_get_boolean(value);
+            call->more = json_object_get_boolean(value);
         else if (streq(key, "oneway") && is_bool)
-            oneway = json_object_get_boolean(value);
+            continue;
         else if (value && !(streq(key, "upgrade") && is_bool && !json_object_get_boolean(value))) {
             call_fail(call, "BadRequest",
                       "'%.64s' is unknown or has the wrong type; a request has method (a string), parameters (an "
@@ -209,12 +225,6 @@ static const char *read_envelope(struct call *call) {
     }
     if (!method)
         call_fail(call, "BadRequest", "the request has no method, such as \"io.perfcount.Read\"");
-    else if (more && oneway)
-        call_fail(call, "BadRequest", "a call cannot be both more and oneway");
-    if (!call->open)
-        return NULL;
-    call->more = more;
-    call->oneway = oneway;
     return method;
 }
 

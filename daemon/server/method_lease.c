@@ -96,6 +96,13 @@ void method_lease(struct call *call) {
     engine_lend(&server->engine, &lease->freed);
 }
 
+void leases_check_holders(const struct server *server) {
+    const struct lease *lease;
+    LIST_FOREACH(lease, &server->leases, link)
+        if (call_standing(lease->call) == STANDING_ORDINARY)
+            call_resume(lease->call, expire);
+}
+
 void leases_write(const struct server *server, bool with_holders, struct buffer *out) {
     json_open_array(out, "leases");
     const struct lease *lease;

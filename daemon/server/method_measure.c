@@ -68,8 +68,8 @@ static void opening_done(void *state) {
 }
 
 static void fail_target(struct call *call, int code, const struct error *error, enum resource short_of) {
-    if (code == -EDQUOT)
-        call_fail_limit(call, resource_limit_key(short_of), "%s", error->message);
+    if (code == -EDQUOT || code == -ENOBUFS)
+        call_fail_limit(call, resource_limit_key(code == -ENOBUFS ? RESOURCE_BYTES : short_of), "%s", error->message);
     else if (code == -EINVAL)
         call_fail_value(call, NULL, "%s", error->message);
     else

@@ -107,6 +107,7 @@ static void write_reading(struct call *call) {
     const struct use *use = call->state;
     struct held_measurement *held = use->held;
     const struct measurement_spec *spec = &held->measurement->spec;
+    const struct excerpt *excerpt = held->measurement->excerpt;
     const struct reading *mark = use->window ? held->mark : NULL;
     if (mark && mark->summary.epoch != use->reading->summary.epoch)
         mark = NULL;
@@ -119,14 +120,21 @@ static void write_reading(struct call *call) {
         table_add_reading(&window, mark);
     table_make_window(&window, &totals);
 
+    const uint64_t window_ns = use->reading->summary.active_ns - (mark ? mark->summary.active_ns : 0);
+    for (size_t event = 0; event < spec->plan->n_events; event++)
+        if (window_ns == 0 ||
+            ((spec->attr_flags & ATTR_ENABLE_ON_EXEC) && table_total(&totals, event)->tally.enabled_ns == 0))
+            table_deny_idleness(&window, event);
+
     struct buffer *out = call_begin_reply(call);
     report_write(out, "reading",
                  &(struct report){.reading = use->reading,
                                   .totals = &window,
                                   .window = &window,
-                                  .window_ns = use->reading->summary.active_ns - (mark ? mark->summary.active_ns : 0),
+                                  .window_ns = window_ns,
                                   .window_has_parts = true,
-                                  .raw = use->raw});
+                                  .raw = use->raw,
+                                  .omitted_cpus = excerpt ? excerpt_omitted_cpus(excerpt) : NULL});
     json_put_bool(out, "ended", use->reading->summary.ended);
     report_write_notes(out, spec->plan, &spec->attachment.notes, use->reading);
     if (use->window)

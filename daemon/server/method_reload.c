@@ -64,6 +64,7 @@ static void apply(struct job *job) {
     } else {
         const struct changes *changes = &outcome->changes;
         engine_reload(&server->engine, outcome->setup, &outcome->changes);
+        leases_check_holders(server);
         log_info("reloaded: %zu sets kept, %zu opened, %zu closed", changes->kept.count, changes->opened.count,
                  changes->closed.count);
         server_tell_status(server);

@@ -99,10 +99,12 @@ static void refuse_method(struct call *call, const char *method) {
 }
 
 void methods_dispatch(struct call *call, const char *method) {
+    log_debug("uid %u, pid %d calls %.64s", call_connection(call)->caller.uid, call_connection(call)->caller.pid,
+              method);
     for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
         if (!streq(method, methods[i].name))
             continue;
-        if (methods[i].streams && !call->more)
+        if (methods[i].streams && (!call->more || call->oneway))
             call_fail_standard(call, "ExpectedMore", NULL, NULL, "%s streams; call it with \"more\":true", method);
         else
             methods[i].start(call);

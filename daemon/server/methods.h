@@ -19,5 +19,7 @@ call_step method_lease, method_reload;
 
 /* Writes `leases` into an open object. */
 void leases_write(const struct server *server, bool with_holders, struct buffer *out);
+/* Ends the leases of those who are no longer trusted. */
+void leases_check_holders(const struct server *server);
 /* A reload that no client asked for. Its outcome goes to the log. */
 void reload_begin(struct server *server);

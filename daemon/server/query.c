@@ -1,7 +1,9 @@
 #include "server/query.h"
 
+/* Globs are matched on the loop, at a cost that grows with what follows a wildcard. */
 enum {
-    MOST_GLOBS = 64
+    MOST_GLOBS = 64,
+    MOST_WILD_BYTES = 256
 };
 
 static void drop_chosen(struct query_set *chosen, size_t count) {
@@ -182,11 +184,18 @@ static bool check_parameters(struct query *query) {
         call_fail_value(call, "by", "sets do not count by thread; a measurement does");
         return false;
     }
-    for (size_t i = 0; i < query->cgroups.count; i++)
-        if (i == MOST_GLOBS || cgroup_globs_add(&query->globs, query->cgroups.items[i]) < 0) {
-            call_fail_value(call, "cgroups", "cgroups takes up to %d globs of paths below the cgroup root", MOST_GLOBS);
+    size_t wild_bytes = 0;
+    for (size_t i = 0; i < query->cgroups.count; i++) {
+        const char *glob = query->cgroups.items[i];
+        wild_bytes += strlen(glob + strcspn(glob, "*?["));
+        if (i == MOST_GLOBS || wild_bytes > MOST_WILD_BYTES || cgroup_globs_add(&query->globs, glob) < 0) {
+            call_fail_value(call, "cgroups",
+                            "cgroups takes up to %d globs of paths below the cgroup root, with %d bytes in all from "
+                            "their first wildcards on",
+                            MOST_GLOBS, MOST_WILD_BYTES);
             return false;
         }
+    }
     return true;
 }
 
@@ -198,7 +207,10 @@ void query_prepare(struct query *query, call_step *begin) {
     const uint64_t most = server_limit(call_server(call), LIMIT_REQUEST_EVENTS);
     for (size_t i = 0; i < query->events.count && query->wanted.count <= most; i++) {
         const char *text = query->events.items[i];
-        (some_set_has_name(query, text) ? wanted_add : wanted_add_list)(&query->wanted, text);
+        if (some_set_has_name(query, text))
+            wanted_add(&query->wanted, text);
+        else
+            wanted_add_list(&query->wanted, text, most);
     }
     if (query->wanted.count > most) {
         call_fail_events(call, -E2BIG, &(struct error){.message = (char[]){"name fewer events"}});

@@ -91,7 +91,7 @@ static void write_event(struct buffer *out, const struct report *report, size_t 
     if (report->window)
         put_count(out, "delta", has_delta(report, judged, about), judged->tally.value);
     if (state == STATE_PARTIAL || state == STATE_NOT_COUNTED)
-        json_put_uint(out, "missing_ns", judged->tally.missing_ns);
+        json_put_uint(out, "missing_ns", tally_missing_ns(&judged->tally));
     if (state == STATE_PARTIAL)
         json_put_double(out, "coverage", entry_coverage(judged));
     if (state >= STATE_PARTIAL) {
@@ -198,10 +198,17 @@ static void write_parts(struct buffer *out, const struct table *table) {
         write_scope_marks(out, table);
 }
 
+void report_write_epoch(struct buffer *out, const struct reading *reading, const struct table *table) {
+    /* A forgotten cgroup stays in the whole total, but leaves a selection, and starts from zero if it comes back. */
+    const bool sees_forgetting = !table->whole || table->by == BY_CGROUP;
+    const uint64_t folded = sees_forgetting ? reading->summary.last_folded_id : 0;
+    json_put_string(out, "epoch", epoch_format(reading->summary.epoch + 2 * folded).text);
+}
+
 void report_write(struct buffer *out, const char *key, const struct report *report) {
     const struct plan *plan = report->totals->plan;
     json_open_object(out, key);
-    json_put_string(out, "epoch", epoch_format(report->reading->summary.epoch).text);
+    report_write_epoch(out, report->reading, report->totals);
     json_put_uint(out, "time_ns", report->reading->time_ns);
     json_put_uint(out, "realtime_ms", report->reading->realtime_ms);
     if (report->window)

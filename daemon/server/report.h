@@ -28,6 +28,7 @@ void report_write_notes(struct buffer *out, const struct plan *plan, const struc
 
 /* For the two writers. INPUTS has room for each event; PART is SIZE_MAX for the totals. */
 void report_inputs(const struct table *window, size_t part, struct formula_input *inputs);
+void report_write_epoch(struct buffer *out, const struct reading *reading, const struct table *table);
 void report_write_units(struct buffer *out, const struct plan_event *event);
 
 /* Readings as last encoded, since a thousand watchers or a busy poller ask for the very same text. */

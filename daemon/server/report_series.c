@@ -114,7 +114,7 @@ void report_write_series(struct buffer *out, const struct history *history, cons
                          const struct table *now, const struct wanted *wanted, uint64_t last_ns) {
     AUTO(series_done) struct series series;
     series_init(&series, history, reading, now, last_ns);
-    json_put_string(out, "epoch", epoch_format(reading->summary.epoch).text);
+    report_write_epoch(out, reading, now);
     write_times(out, &series);
 
     json_open_object(out, "events");

@@ -25,13 +25,13 @@ static size_t item_length(const char *text) {
     return length;
 }
 
-void wanted_add_list(struct wanted *wanted, const char *text) {
+void wanted_add_list(struct wanted *wanted, const char *text, size_t most) {
     do {
         const size_t length = item_length(text);
         AUTO_FREE char *item = xstrndup(text, length);
         wanted_add(wanted, text_trim(item));
         text += length;
-    } while (*text++ == ',');
+    } while (*text++ == ',' && wanted->count <= most);
 }
 
 void wanted_resolve(struct wanted *wanted, struct catalog *catalog, const struct resolve_options *options) {

@@ -17,9 +17,9 @@ struct wanted {
 };
 
 void wanted_done(struct wanted *wanted);
-/* Adds TEXT whole, or each item of it as a list with commas. */
+/* Adds TEXT whole, or each item of it as a list with commas, stopping once there are more than MOST. */
 void wanted_add(struct wanted *wanted, const char *text);
-void wanted_add_list(struct wanted *wanted, const char *text);
+void wanted_add_list(struct wanted *wanted, const char *text, size_t most);
 /* Resolves the names marked as spelled. One that does not resolve matches nothing. It blocks. */
 void wanted_resolve(struct wanted *wanted, struct catalog *catalog, const struct resolve_options *options);
 

@@ -36,7 +36,7 @@ static int as_stored(int region_fd) {
 }
 
 static void show(const struct meter *meter, struct history *history, const struct reading *reading) {
-    history_resize(history, 4);
+    history_resize(history, 4, 0);
     history_add(history, meter->plan, reading);
     AUTO(buffer_done) struct buffer out = {0};
     for (enum by by = BY_NOTHING; by < BY_THREAD; by++) {

@@ -51,6 +51,7 @@ def test_every_reply_matches_the_interface_that_is_served(start):
 
 def test_pipelined_and_split_requests_are_answered_in_order(daemon):
     oneway = json.dumps({"method": "io.perfcount.Host", "oneway": True}).encode() + b"\0"
+    oneway += b'{"method":"io.perfcount.Host","upgrade":true,"oneway":true}\0'
     requests = encode("Host") + oneway + READ + encode("Nonsense") + encode("Status")
     for size in (1, 7, len(requests)):
         with daemon.connect(USER) as client:
@@ -83,7 +84,8 @@ BAD_REQUESTS = [
     (b"{}", "BadRequest", "no method"),
     (b'{"method":7}', "BadRequest", "wrong type"),
     (b'{"method":"io.perfcount.Read","params":{}}', "BadRequest", "'params'"),
-    (b'{"method":"io.perfcount.Read","more":true,"oneway":true}', "BadRequest", "both"),
+    (b"[" + b"{}," * 20000, "LimitExceeded", "MaxRequestEvents="),
+    (encode("Read", cgroups=["*[" + "Z" * 300 + "]"]), "BadValue", "wildcards"),
     (b"[" * 100, "LimitExceeded", "MaxRequestDepth="),
     (b" " * 300000, "LimitExceeded", "MaxRequestBytes="),
     (encode("Raed"), "MethodNotFound", "io.perfcount.Read"),
@@ -183,6 +185,19 @@ def test_a_stream_ends_with_its_target_and_a_dead_pidfd_measures_nothing(daemon,
             assert faults == pytest.approx(2000, rel=0.01)
             assert client.refusal("Measure", fds=[pidfd], pidfds=1).error == "NoSuchTarget"
     os.close(pidfd)
+
+
+@pytest.mark.parametrize("ending", ["pause, then exec", "exit"])
+def test_a_command_that_never_ran_while_measured_is_not_counted(daemon, programs, ending):
+    script = f"echo; read x; exec {programs}/workload pages 500" if "exec" in ending else "echo; read x"
+    with subprocess.Popen(["sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target, daemon.connect() as client:
+        target.stdout.readline()
+        client.call("Measure", pids=[target.pid], on_exec=True, events=["faults"])
+        if "pause" in ending:
+            client.call("PauseMeasurement", id=1)
+        target.communicate()
+        event = client.call("ReadMeasurement", id=1)["reading"]["events"]["faults"]
+    assert (event["state"], event["value"], event["enabled_ns"]) == ("not_counted", None, 0)
 
 
 def test_a_watcher_is_given_each_interval(daemon):

@@ -134,6 +134,12 @@ TEST(what_another_machine_may_have_is_only_a_warning) {
     assert_false(spec_of(&loaded, "s")->audience.everyone);
 }
 
+TEST(an_access_line_that_cannot_narrow_is_warned_of) {
+    AUTO(loaded_done) struct loaded loaded = load("[Set s]\nEvents=cs\nAccess=everyone\n[Set s]\nAccess=trusted");
+    assert_true(spec_of(&loaded, "s")->audience.everyone);
+    assert_contains(loaded.warnings, "is open to everyone");
+}
+
 TEST(drop_ins_amend_in_the_order_of_their_names) {
     struct machine *machine = machine_new_virtual(1);
     machine_write(machine, "[Set s]\nInterval=2s\nEvents=faults", "/c.conf.d/10-a.conf");
@@ -194,6 +200,7 @@ int main(void) {
         cmocka_unit_test(a_long_line_is_read_whole),
         cmocka_unit_test(each_mistake_has_its_line_its_cause_and_the_nearest_word),
         cmocka_unit_test(what_another_machine_may_have_is_only_a_warning),
+        cmocka_unit_test(an_access_line_that_cannot_narrow_is_warned_of),
         cmocka_unit_test(drop_ins_amend_in_the_order_of_their_names),
         cmocka_unit_test(built_ins_follow_the_machine_and_the_configuration),
         cmocka_unit_test(the_printed_configuration_reads_back_as_itself),

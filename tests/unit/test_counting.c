@@ -32,7 +32,8 @@ TEST(one_read_a_group_and_cpu_gives_exact_totals) {
 }
 
 TEST(a_group_opens_without_the_members_that_the_machine_lacks) {
-    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(2), "[Set s]\nEvents={cycles,cs,instructions},cs:u");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(machine_new_virtual(2), "[Set s]\nEvents={cycles,cs,instructions},cs:u");
     sim_advance(sim, S, 1);
     struct json_object *events = at(read_set(sim, ",'by':'cpu'"), "events");
     assert_int_equal(number_at(events, "cs|value"), 2 * S);
@@ -80,9 +81,53 @@ TEST(totals_never_fall_and_stay_right_under_random_multiplexing) {
         for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
             assert_string_equal(text_at(at(events, names[i]), "state"), "scaled");
             assert_in_range(number_at(at(events, names[i]), "value"), truth * 0.97, truth * 1.03);
-            assert_true(number_at(at(events, names[i]), "raw") < truth * 0.8);
+            assert_true((double)number_at(at(events, names[i]), "raw") < truth * 0.8);
         }
     }
+}
+
+TEST(time_without_a_turn_is_estimated_in_its_own_window) {
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents=r1");
+    fake_advance(sim->fake, 100 * MS);
+    read_set(sim, "");
+    sim->fake->n_taken = 4;
+    fake_advance(sim->fake, 800 * MS);
+    struct json_object *set = read_set(sim, "");
+    assert_string_equal(text_at(set, "events|r1|state"), "scaled");
+    assert_int_equal(number_at(set, "events|r1|value"), 900 * MS);
+    sim->fake->n_taken = 0;
+    fake_advance(sim->fake, 100 * MS);
+    assert_int_equal(number_at(read_set(sim, ""), "events|r1|value"), S);
+}
+
+TEST(a_cpu_that_has_not_had_its_first_turn_is_a_hole_until_it_does) {
+    AUTO(sim_freep)
+    struct sim *sim =
+        sim_started(machine_new_two_socket(), "[Set t]\nCPUs=1\nEvents={r1,r2,r3,r4}\n[Set s]\nCPUs=0-1\nEvents=r5");
+    fake_advance(sim->fake, 4 * MS);
+    struct json_object *set = read_set(sim, "");
+    assert_string_equal(text_at(set, "events|r5|state"), "partial");
+    assert_int_equal(number_at(set, "events|r5|missing_ns"), 4 * MS);
+    fake_advance(sim->fake, 4 * MS);
+    set = read_set(sim, "");
+    assert_string_equal(text_at(set, "events|r5|state"), "scaled");
+    assert_int_equal(number_at(set, "events|r5|value"), 16 * MS);
+}
+
+TEST(a_long_absence_of_a_cpu_is_no_hole_and_no_zero) {
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(2), "[Set s]\nEvents=cs\nCPUs=1");
+    fake_advance(sim->fake, S);
+    fake_take_offline(sim->fake, 1, -1);
+    sim_advance(sim, 9 * S, 1);
+    for (int i = 0; i < 30; i++)
+        sim_advance(sim, 10 * S, 1);
+    struct json_object *event = at(read_set(sim, ",'last_ms':10000"), "events|cs");
+    assert_string_equal(text_at(event, "state"), "not_counted");
+    assert_null(at(event, "delta"));
+
+    fake_bring_online(sim->fake, 1);
+    sim_advance(sim, 10 * S, 1);
+    assert_int_equal(number_at(read_set(sim, ""), "events|cs|missing_ns"), 10 * S);
 }
 
 TEST(scaling_a_long_busy_interval_does_not_overflow) {
@@ -161,8 +206,9 @@ TEST(a_pinned_group_that_loses_its_counters_is_enabled_again) {
 
 TEST(a_group_too_large_loses_only_its_surplus_and_a_weak_one_is_split) {
     AUTO(sim_freep)
-    struct sim *sim = sim_started(machine_new_two_socket(),
-                              "[Set s]\nCPUs=0\nEvents={r1,r2,r3,r4,r5}\n[Set w]\nCPUs=1\nEvents={r1,r2,r3,r4,r5}:W");
+    struct sim *sim =
+        sim_started(machine_new_two_socket(),
+                    "[Set s]\nCPUs=0\nEvents={r1,r2,r3,r4,r5}\n[Set w]\nCPUs=1\nEvents={r1,r2,r3,r4,r5}:W");
     sim_advance(sim, S, 100);
     struct json_object *sets = at(sim_call(sim, SIM_ROOT, "Read", " "), "sets");
     assert_string_equal(text_at(sets, "s|events|r4|state"), "counted");
@@ -254,7 +300,8 @@ TEST(uncore_is_counted_once_a_socket_even_when_its_cpu_goes) {
 }
 
 TEST(uncore_follows_the_sockets_of_the_cpus_named) {
-    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nEvents=power/energy-pkg/\nCPUs=6-7");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nEvents=power/energy-pkg/\nCPUs=6-7");
     assert_string_equal(text_at(read_set(sim, ",'by':'cpu'"), "parts"), "[\"4\"]");
 }
 
@@ -363,6 +410,9 @@ int main(void) {
         cmocka_unit_test(one_read_a_group_and_cpu_gives_exact_totals),
         cmocka_unit_test(a_group_opens_without_the_members_that_the_machine_lacks),
         cmocka_unit_test(totals_never_fall_and_stay_right_under_random_multiplexing),
+        cmocka_unit_test(time_without_a_turn_is_estimated_in_its_own_window),
+        cmocka_unit_test(a_cpu_that_has_not_had_its_first_turn_is_a_hole_until_it_does),
+        cmocka_unit_test(a_long_absence_of_a_cpu_is_no_hole_and_no_zero),
         cmocka_unit_test(scaling_a_long_busy_interval_does_not_overflow),
         cmocka_unit_test(a_total_that_would_pass_two_to_the_63_begins_a_new_epoch),
         cmocka_unit_test(a_thousand_and_twenty_four_cpus_are_counted),

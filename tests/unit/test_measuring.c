@@ -60,11 +60,39 @@ TEST(a_task_on_a_hybrid_machine_is_summed_raw_over_the_core_types) {
 
 TEST(every_spelling_of_what_is_closed_to_ordinary_users_is_refused) {
     static const char *const closed[] = {
-        "cycles:k", "cycles:uk", "cycles:h", "cycles:uD", "cs:e", "{cs,faults}:D", "cycles:up", "instructions:uP",
-        "r1234", "4:0x1234", "cpu/event=0x34,umask=0x12/u", "cpu/event=0x3c,any=1/u", "topdown-total-slots:u",
-        "bpf-output", "1:10", "software/config=10/", "sched:sched_switch", "2:300", "tracepoint/config=300/",
-        "sched:*", "nosuch:tracepoint", "mem:0x1000:w", "5:0", "msr/tsc/", "10:0", "power/energy-pkg/", "11:2",
-        "imc/cas_count_read/", "kprobe/config=0/", "6:0", "intel_pt//", "0:0x1400000000", "cs,cycles:k",
+        "cycles:k",
+        "cycles:uk",
+        "cycles:h",
+        "cycles:uD",
+        "cs:e",
+        "{cs,faults}:D",
+        "cycles:up",
+        "instructions:uP",
+        "r1234",
+        "4:0x1234",
+        "cpu/event=0x34,umask=0x12/u",
+        "cpu/event=0x3c,any=1/u",
+        "topdown-total-slots:u",
+        "bpf-output",
+        "1:10",
+        "software/config=10/",
+        "sched:sched_switch",
+        "2:300",
+        "tracepoint/config=300/",
+        "sched:*",
+        "nosuch:tracepoint",
+        "mem:0x1000:w",
+        "5:0",
+        "msr/tsc/",
+        "10:0",
+        "power/energy-pkg/",
+        "11:2",
+        "imc/cas_count_read/",
+        "kprobe/config=0/",
+        "6:0",
+        "intel_pt//",
+        "0:0x1400000000",
+        "cs,cycles:k",
     };
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "");
     for (size_t i = 0; i < ARRAY_SIZE(closed); i++) {
@@ -73,14 +101,17 @@ TEST(every_spelling_of_what_is_closed_to_ordinary_users_is_refused) {
             fail_msg("%s: %s", closed[i], error);
     }
     assert_int_equal(sim->fake->n_calls[FAKE_OPEN], 0);
-    assert_string_equal(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['cycles'],'all_kernel':true"), "error"), "NotAllowed");
+    assert_string_equal(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['cycles'],'all_kernel':true"), "error"),
+                        "NotAllowed");
 }
 
 TEST(only_root_may_filter_and_a_rejected_filter_costs_that_event) {
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(1), "TrustedGroup=700");
-    const char *order = "'cpus':'all','filtered_events':[{'events':'sched:sched_switch','filter':'nonsense'},{'events':'cs'}]";
+    const char *order =
+        "'cpus':'all','filtered_events':[{'events':'sched:sched_switch','filter':'nonsense'},{'events':'cs'}]";
     assert_contains(text_at(sim_call(sim, 700, "Measure", "%s", order), "message"), "only root may filter");
     sim_call(sim, SIM_ROOT, "Measure", "%s", order);
+    fake_advance(sim->fake, S);
     struct json_object *events = at(sim_call(sim, SIM_ROOT, "ReadMeasurement", "'id':1"), "reading|events");
     assert_contains(text_at(events, "sched:sched_switch|reason"), "rejected the filter");
     assert_string_equal(text_at(events, "cs|state"), "counted");
@@ -107,15 +138,17 @@ TEST(a_measurement_of_cpus_pauses_gives_windows_and_survives_hotplug) {
     assert_int_equal(number_at(reading, "events|cs|value"), S);
     assert_int_equal(number_at(reading, "events|cs|missing_ns"), 6 * S);
 
-    assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "ReadMeasurement", "'id':1,'by':'thread'"), "error"), "BadValue");
+    assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "ReadMeasurement", "'id':1,'by':'thread'"), "error"),
+                        "BadValue");
     assert_null(at(sim_call(sim, SIM_ROOT, "CloseMeasurement", "'id':1"), "error"));
     assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "ReadMeasurement", "'id':1"), "error"), "NoSuchMeasurement");
     assert_int_equal(sim->fake->n_open, 0);
 }
 
 TEST(an_ordinary_measurement_of_cpus_is_cut_from_public_readings) {
-    AUTO(sim_freep) struct sim *sim = sim_started(
-        machine_new_two_socket(), "[Set system]\n[Set cpu]\n[Set secret]\nEvents=minor-faults\n");
+    AUTO(sim_freep)
+    struct sim *sim =
+        sim_started(machine_new_two_socket(), "[Set system]\n[Set cpu]\n[Set secret]\nEvents=minor-faults\n");
     sim_advance(sim, S, 1);
     const size_t opens = sim->fake->n_calls[FAKE_OPEN];
     sim_call(sim, SIM_USER, "Measure", "'events':['cs,cycles,instructions,cs'],'cpus':'2-3'");
@@ -134,13 +167,29 @@ TEST(an_ordinary_measurement_of_cpus_is_cut_from_public_readings) {
     assert_int_equal(number_at(reading, "metrics|ipc|value"), 1);
     assert_int_equal(sim->fake->n_calls[FAKE_OPEN], opens);
 
-    assert_contains(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['minor-faults'],'cpus':'all'"), "message"), "'secret'");
-    assert_contains(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['branch-misses'],'cpus':'all'"), "message"), "'branches'");
+    assert_contains(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['minor-faults'],'cpus':'all'"), "message"),
+                    "'secret'");
+    assert_contains(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['branch-misses'],'cpus':'all'"), "message"),
+                    "'branches'");
 
     sim_write_config(sim, "[Set system]\n[Set cpu]\nAccess=trusted");
     sim_call(sim, SIM_ROOT, "Reload", " ");
     sim_advance(sim, S, 1);
     assert_string_equal(text_at(sim_call(sim, SIM_USER, "ReadMeasurement", "'id':1"), "error"), "NotAllowed");
+}
+
+TEST(an_excerpt_names_the_cpus_left_out_and_is_bounded) {
+    struct machine *machine = machine_new_virtual(64);
+    machine_write(machine, "2-3", "/sys/devices/system/cpu/isolated");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine, "MaxQueuedBytes=100K\n[Set system]");
+    sim_advance(sim, S, 1);
+    sim_call(sim, SIM_USER, "Measure", "'events':['cs'],'cpus':'all'");
+    sim_advance(sim, S, 1);
+    assert_string_equal(text_at(sim_call(sim, SIM_USER, "ReadMeasurement", "'id':1"), "reading|omitted_cpus"), "2-3");
+    assert_contains(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['cs,cs,cs,cs,cs'],'cpus':'all'"), "message"),
+                    "at most 4 times");
+    assert_string_equal(text_at(sim_call(sim, SIM_USER, "Measure", "'events':['cs'],'cpus':'all'"), "limit"),
+                        "MaxQueuedBytes");
 }
 
 TEST(a_reload_that_takes_trust_away_closes_what_rested_on_it) {
@@ -152,8 +201,13 @@ TEST(a_reload_that_takes_trust_away_closes_what_rested_on_it) {
     sim_advance(sim, S, 1);
     assert_int_equal(number_at(sim_receive(client), "reading|events|cs|value"), S);
 
+    struct sim_client *borrower = sim_connect(sim, 700);
+    sim_send(borrower, "Lease+", " ");
+    assert_string_equal(text_at(sim_receive(borrower), "active"), "true");
+
     sim_write_config(sim, "Measure=trusted");
     sim_call(sim, SIM_ROOT, "Reload", " ");
+    assert_string_equal(text_at(sim_receive(borrower), "active"), "false");
     sim_advance(sim, S, 1);
     assert_string_equal(text_at(sim_receive(client), "error"), "NotAllowed");
     assert_int_equal(sim->fake->n_open, 0);
@@ -165,11 +219,13 @@ static struct json_object *by_cgroup(struct sim *sim, const char *more) {
 }
 
 TEST(a_nested_cgroup_is_shown_but_not_added_twice) {
-    AUTO(sim_freep) struct sim *sim = sim_started(machine_with_cgroups(1, "a.slice/x.service/y.service a.slice/b/z.service other"),
-                                                  "[Set s]\nEvents=cs\nCGroups=**/*.service");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(machine_with_cgroups(1, "a.slice/x.service/y.service a.slice/b/z.service other"),
+                                  "[Set s]\nEvents=cs\nCGroups=**/*.service");
     sim_advance(sim, S, 1);
     struct json_object *set = by_cgroup(sim, "");
-    assert_string_equal(text_at(set, "parts"), "[\"a.slice/b/z.service\",\"a.slice/x.service\",\"a.slice/x.service/y.service\"]");
+    assert_string_equal(text_at(set, "parts"),
+                        "[\"a.slice/b/z.service\",\"a.slice/x.service\",\"a.slice/x.service/y.service\"]");
     assert_string_equal(text_at(set, "nested"), "[\"a.slice/x.service/y.service\"]");
     assert_int_equal(number_at(set, "events|cs|value"), 2 * S);
     assert_int_equal(number_at(by_cgroup(sim, ",'cgroups':['**/y.*']"), "events|cs|value"), S);
@@ -194,16 +250,20 @@ TEST(totals_carry_on_as_cgroups_stop_restart_and_are_forgotten) {
     sim_advance(sim, 580 * S, 1);
     assert_string_equal(text_at(by_cgroup(sim, ""), "parts"), "[\"a\",\"b\"]");
     sim_advance(sim, 10 * S, 1);
+    assert_string_not_equal(text_at(by_cgroup(sim, ""), "epoch"), text_at(set, "epoch"));
+    assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Read", " "), "sets|s|epoch"), text_at(set, "epoch"));
     set = by_cgroup(sim, ",'last_ms':3600000");
     assert_string_equal(text_at(set, "parts"), "[\"a\"]");
     assert_int_equal(number_at(set, "events|cs|value"), 620 * S);
     assert_int_equal(number_at(set, "events|cs|delta"), 620 * S);
-    assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "History", "'set':'s','cgroups':['a']"), "events|cs|delta|0"), 10 * S);
+    assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "History", "'set':'s','cgroups':['a']"), "events|cs|delta|0"),
+                     10 * S);
 }
 
 TEST(the_cap_bites_on_live_cgroups_only_and_shows_in_status) {
-    AUTO(sim_freep) struct sim *sim =
-        sim_started(machine_with_cgroups(1, "a b c d"), "MaxEndedCGroups=1\n[Set s]\nEvents=cs\nCGroups=*\nMaxCGroups=2");
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(machine_with_cgroups(1, "a b c d"),
+                                  "MaxEndedCGroups=1\n[Set s]\nEvents=cs\nCGroups=*\nMaxCGroups=2");
     assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "Status", " "), "sets|s|cgroups_left_out"), 2);
     fake_advance(sim->fake, 10 * S);
     remove_cgroup(sim->machine, "a");
@@ -212,6 +272,10 @@ TEST(the_cap_bites_on_live_cgroups_only_and_shows_in_status) {
     struct json_object *set = by_cgroup(sim, "");
     assert_string_equal(text_at(set, "parts"), "[\"a\",\"c\",\"d\"]");
     assert_int_equal(number_at(set, "events|cs|value"), 20 * S);
+    assert_string_equal(text_at(set, "events|cs|state"), "partial");
+    assert_contains(text_at(set, "events|cs|reason"), "MaxCGroups=");
+    assert_string_equal(text_at(by_cgroup(sim, ",'cgroups':['a']"), "events|cs|state"), "counted");
+    assert_int_equal(number_at(by_cgroup(sim, ",'cgroups':['c']"), "events|cs|missing_ns"), 10 * S);
     assert_int_equal(number_at(sim_call(sim, SIM_ROOT, "Status", " "), "sets|s|cgroups_left_out"), 0);
 }
 
@@ -226,7 +290,8 @@ TEST(the_witness_tells_when_a_cgroups_counters_died) {
 }
 
 TEST(cgroups_and_units_are_measured_directly_or_from_a_set) {
-    AUTO(sim_freep) struct sim *sim = sim_started(
+    AUTO(sim_freep)
+    struct sim *sim = sim_started(
         machine_with_cgroups(1, "system.slice/web.service system.slice/db.service user.slice/u.service/idle.service"),
         "[Set s]\nEvents=cs\nCGroups=system.slice/web.service\nAccess=everyone");
     assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Measure", "'units':['idle']"), "error"), "NoSuchTarget");
@@ -256,9 +321,9 @@ TEST(cgroup_globs_match_level_by_level) {
         const char *glob, *name;
         bool matches;
     } cases[] = {
-        {"a/*", "a/b", true},    {"a/*", "a/b/c", false}, {"a/**", "a", false},       {"a/**", "a/b/c", true},
-        {"**/c", "c", true},     {"a/**/c", "a/c", true}, {"a/**/c", "a/x/y/c", true}, {"/a/", "a", true},
-        {"/", "/", true},        {"*", "/", false},       {"a\\x2db", "a\\x2db", true}, {"**/**/**/x", "a/b/c/d", false},
+        {"a/*", "a/b", true}, {"a/*", "a/b/c", false}, {"a/**", "a", false},         {"a/**", "a/b/c", true},
+        {"**/c", "c", true},  {"a/**/c", "a/c", true}, {"a/**/c", "a/x/y/c", true},  {"/a/", "a", true},
+        {"/", "/", true},     {"*", "/", false},       {"a\\x2db", "a\\x2db", true}, {"**/**/**/x", "a/b/c/d", false},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO(cgroup_globs_done) struct cgroup_globs globs = {0};
@@ -275,6 +340,7 @@ int main(void) {
         cmocka_unit_test(only_root_may_filter_and_a_rejected_filter_costs_that_event),
         cmocka_unit_test(a_measurement_of_cpus_pauses_gives_windows_and_survives_hotplug),
         cmocka_unit_test(an_ordinary_measurement_of_cpus_is_cut_from_public_readings),
+        cmocka_unit_test(an_excerpt_names_the_cpus_left_out_and_is_bounded),
         cmocka_unit_test(a_reload_that_takes_trust_away_closes_what_rested_on_it),
         cmocka_unit_test(a_nested_cgroup_is_shown_but_not_added_twice),
         cmocka_unit_test(totals_carry_on_as_cgroups_stop_restart_and_are_forgotten),

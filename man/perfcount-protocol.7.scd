@@ -1,0 +1,211 @@
+perfcount-protocol(7)
+
+# NAME
+
+perfcount-protocol - the Varlink interface of perfcountd
+
+# DESCRIPTION
+
+*perfcountd*(8) speaks Varlink on _/run/perfcount/io.perfcount_: each message is
+a JSON object followed by a NUL byte. The interface is *io.perfcount*. Its every
+method, parameter and field is in _/usr/share/perfcount/io.perfcount.varlink_,
+which the daemon also serves:
+
+```
+varlinkctl introspect /run/perfcount/io.perfcount io.perfcount
+```
+
+Calls may be pipelined, and are answered in order. A stream, called with
+*"more":true*, holds its connection until it ends or the connection closes.
+Parameters that are null count as absent, and unknown ones are errors. Later
+releases may add fields to replies.
+
+For the shell, a last request that ends with the input needs no NUL, and its
+replies end with a newline:
+
+```
+echo '{"method":"io.perfcount.Read","parameters":{"sets":["system"],"by":"cpu"}}' |
+    socat - UNIX-CONNECT:/run/perfcount/io.perfcount
+```
+
+```
+{"parameters":{"host":"web7", "sets":{"system":{
+  "epoch":"5f0c3a9e12d47b81", "time_ns":81250000000,
+  "realtime_ms":1798200000000, "by":"cpu", "parts":["0","1"],
+  "events":{"context-switches":{
+    "state":"counted", "value":3358, "raw":3358,
+    "enabled_ns":3770092988, "running_ns":3770092988,
+    "parts":{"value":[1739,1619]}}}}}}}
+```
+
+# READINGS
+
+*time_ns* is CLOCK_BOOTTIME. Two readings of a set with the same *epoch* may be
+subtracted. Events are keyed by their names in the configuration, and a repeat
+gets *#2*. Values are integers below 2^63 in the counter's own unit; where there
+is a *scale*, the value times it is in *unit*. A byte of a name that is not UTF-8
+is spelled *\\x*_NN_.
+
+[[ *state*
+:[ *value*
+:[ *Meaning*
+|[ counted
+:[ exact
+:[ It ran all the time. An idle task or cgroup is a true 0.
+|[ scaled
+:[ an estimate
+:[ It shared the hardware. *raw* is what was really seen.
+|[ partial
+:[ too low
+:[ It has a hole, of at most *missing_ns*.
+|[ not_counted
+:[ null
+:[ It was enabled, and never ran.
+|[ unsupported
+:[ null
+:[ The machine lacks it, or it could only read 0.
+|[ failed
+:[ null
+:[ It could not be opened.
+
+The last four come with a *reason*. Each interval between two reads is scaled by
+its own times and added to the total, so a total never falls. An interval in which
+the group had no turn is estimated at its latest rate, for up to a second; longer
+is a hole. Only a *gauge*,
+such as a temperature, can.
+
+A reply with a _window_ also has *window_ns*, *metrics*, and a *delta* for each
+event. There *state*, *reason* and *missing_ns* describe the window alone, while
+*value* stays the total. An empty window's *delta* is null.
+
+# SETS
+
+*Read* gives a reading of each set. All parameters are optional.
+
+*sets*
+	Their names. Without it, every set that the caller may read and that suits
+	the other parameters.
+
+*events*
+	Only these events, in any spelling, and these metrics.
+
+*by*
+	Also split each value into *parts*: by *cpu*, *core*, *die*, *socket*,
+	*node*, *pmu* or *cgroup*. The parts add up to the total, but for cgroups
+	that are listed in *nested* or that ended over ten minutes ago.
+
+*raw*
+	Also give each part's *raw*, *enabled_ns*, *running_ns* and *state*. It
+	implies *by* cpu unless another is given.
+
+*cgroups*
+	Only the cgroups that match these globs. With this, and with *by* cgroup,
+	the *epoch* also changes whenever the set forgets an ended cgroup, since
+	such a value can then fall. Windows carry on regardless.
+
+*max_age_ms*
+	A reading this recent will do. Without it, a trusted caller gets a new
+	one, and an ordinary caller the latest public one, which is new if
+	*PublicInterval=* has passed. If the latest is too old, an ordinary
+	caller waits for the next.
+
+*last_ms*
+	Open a window at the kept reading nearest that age. *window_ns* says what
+	it really covers. The history has totals and cgroups, so other parts get no
+	*delta*.
+
+*Watch* takes the same, and *interval_ms* (1000 by default). It streams a reply
+each interval, with the window since the reply before, or that of *last_ms* if
+given. Watchers with the same interval share their ticks and readings, so a
+first window can be half an interval shorter or longer. A client that is slow to
+read misses replies but no counts. An ordinary caller gets at most one reply each
+*PublicInterval=*.
+
+*History* gives one set's kept windows as columns.
+
+# MEASUREMENTS
+
+*Measure* opens counters and returns an *id*, which is good on that connection
+alone. They close with *CloseMeasurement* or with the connection.
+*ReadMeasurement*, *WatchMeasurement*, *PauseMeasurement* and *ResumeMeasurement*
+do what they say. The target is one of:
+
+[[ *Parameters*
+:[ *Target*
+|[ none
+:[ the process that made the connection
+|[ *pids*, *pidfds*
+:[ those processes; with *threads*, only those threads of them
+|[ *uid*
+:[ that user's processes
+|[ *cpus*
+:[ whole CPUs
+|[ *cgroups*, *units*
+:[ those cgroups, on all CPUs or on *cpus*
+
+*pidfds* is the number of pidfds that are sent with the request's first byte, as
+SCM_RIGHTS. A caller in another pid namespace must use them in place of *pids*.
+To measure a command exactly, fork it, have the child wait, send its pidfd with
+*on_exec*, and then let it execute. Read the measurement before reaping the child:
+the daemon looks at it to tell whether a setuid exec stopped the counting.
+
+This program measures a phase of its own work:
+
+```
+import json, socket
+
+daemon = socket.socket(socket.AF_UNIX)
+daemon.connect("/run/perfcount/io.perfcount")
+
+def call(method, **parameters):
+    request = {"method": "io.perfcount." + method, "parameters": parameters}
+    daemon.sendall(json.dumps(request).encode() + b"\\0")
+    reply = b""
+    while not reply.endswith(b"\\0"):
+        reply += daemon.recv(65536)
+    return json.loads(reply[:-1])["parameters"]
+
+number = call("Measure", events=["task-clock,page-faults"])["id"]
+squares = [n * n for n in range(1000000)]
+for name, event in call("ReadMeasurement", id=number)["reading"]["events"].items():
+    print(name, event["value"])
+```
+
+# OTHER METHODS
+
+*Host*, *Status*, *List*, *Explain* and *Reload* are behind the commands *info*,
+*status*, *list*, *explain* and *reload* of *perfcount*(1). *Status* takes no
+reading: it tells how each set stood at its last. Its *limits* give durations in
+milliseconds.
+
+*Lease* streams. Its first reply comes once every core-PMU counter of the daemon
+has stopped, and they start again when the last lease has ended.
+
+# ERRORS
+
+Every error has a *message* for people, those of *org.varlink.service* too. After
+an error the connection goes on, unless it is a *LimitExceeded* for connections,
+descriptors sent, unread input or the time to finish a request.
+
+[[ *Error*
+:[ *Cause*
+|[ BadRequest
+:[ The message is not a Varlink call.
+|[ BadValue
+:[ The parameters make no sense together.
+|[ BadEvent
+:[ Event text does not resolve; the message has a caret.
+|[ BadConfiguration
+:[ A reload was refused.
+|[ NoSuchSet, NoSuchEvent, NoSuchTarget, NoSuchMeasurement
+:[ What was named is not there.
+|[ NotAllowed
+:[ See *perfcount-security*(7).
+|[ LimitExceeded
+:[ *limit* is the key in *perfcountd.conf*(5).
+|[ Failed
+:[ Anything else.
+
+# SEE ALSO
+
+*perfcount*(1), *perfcountd*(8), *varlinkctl*(1)

@@ -1,0 +1,150 @@
+perfcount-security(7)
+
+# NAME
+
+perfcount-security - who may count what, and what that exposes
+
+# DESCRIPTION
+
+Lowering *kernel.perf_event_paranoid* opens sampling, and a large part of the
+kernel, to every user. perfcount leaves it as it is. The daemon holds the
+counters, and users get numbers. A counter's descriptor never goes to a client,
+and the daemon never runs a client's command.
+
+With the opener's capability the kernel makes no check of its own, so the rules
+below are the only guard.
+
+# THE RULES
+
+A caller is known by the socket's peer credentials, groups included, as they were
+when it connected. It is _trusted_ if it is root, a member of *TrustedGroup=*, or
+the user who started the daemon. When a check cannot be made, the answer is no.
+
+[[ *What*
+:[ *Anyone*
+:[ *Trusted*
+|[ Host description, event list, explanations
+:[ yes, without tracepoints
+:[ yes
+|[ A set
+:[ if its *Access=* admits them
+:[ all
+|[ How fresh
+:[ public readings
+:[ at once
+|[ Measure a task
+:[ their own
+:[ the same; root any
+|[ Measure CPUs or a cgroup
+:[ from the sets that they may read
+:[ yes
+|[ Software events
+:[ all but bpf-output
+:[ yes
+|[ Named core events
+:[ in user mode
+:[ yes
+|[ Pinned, exclusive or precise events
+:[ no
+:[ yes
+|[ Raw codes, uncore, tracepoints, breakpoints
+:[ no
+:[ yes
+|[ Tracepoint filters
+:[ no
+:[ root
+|[ Borrow the PMU; see everyone's usage
+:[ no
+:[ yes
+|[ Reload
+:[ no
+:[ root, or who started it
+
+A task is the caller's own if each of its threads has the caller's uid and gid as
+its real, effective and saved ones, is dumpable, and holds no capability. The
+opener checks that before and after each open, holding the thread by a descriptor,
+so a reused pid is never measured.
+
+The rules apply to what an event resolves to, not to its spelling. A raw code
+that is exactly a named event counts as that event. Refused to everyone, by the
+opener itself, are sampling, the kprobe and uprobe PMUs, trace PMUs such as
+intel_pt, *ftrace:function*, and breakpoints on kernel addresses.
+
+A reload applies at once: a watcher or a measurement that is no longer allowed
+ends with an error. A connection keeps the groups that it was made with.
+
+## Public readings
+
+All the readings of a set that ordinary callers can see, through reads, watches,
+history and measurements together, lie *PublicInterval=* or more apart, also over
+a restart. Timer jitter may take up to 5% off one gap, and never more than 5 ms.
+
+# WHAT EACH CHOICE EXPOSES
+
+*The default sets*
+	*system* tells little that _/proc/stat_ and _/proc/vmstat_ do not, but by
+	CPU. *cpu* and *topdown* tell how much, and what kind of, work each CPU did
+	in each interval, the kernel's and other users' included. On a quiet machine
+	that can show when someone types, or which program runs. Raise
+	*PublicInterval=*, or set *Access=trusted*, where that matters.
+
+*Access=* on *energy*
+	Fast energy readings have been used to recover keys (CVE-2020-8694). Give
+	such a set a *PublicInterval=* of a second or more.
+
+*Access=* on a cgroup set
+	Shows each service's and container's activity, including that of setuid
+	and non-dumpable programs inside it.
+
+*Access=* on tracepoints
+	Shows how often everyone on the machine does that thing.
+
+*TrustedGroup=*
+	Members can watch any CPU or cgroup at any rate and in kernel mode, and can
+	take the PMU from the sets. Treat it as close to root for secrecy.
+
+*Measure=everyone*
+	Users can count their own programs as often as they like. Their cache and
+	branch misses are a side channel on whatever shares the core, as timing is.
+	Their counters also share the PMU with the sets, which then read as *scaled*.
+
+# WHAT IS STILL POSSIBLE
+
+- A caller's own SELinux, AppArmor or seccomp confinement is not applied. A
+  process that may not call *perf_event_open*(2) can still count, if it can reach
+  the socket.
+- uid 0 in a container without a user namespace is root. Do not mount the socket
+  into one that you do not trust.
+- Quotas go by uid. A user with subordinate uids has a quota for each, and can
+  use up what all ordinary users share. Trusted callers and the sets keep their
+  reserve.
+- The kernel charges a counter's memory to nobody, and copies inherited counters
+  for each new thread. That is bounded only by *MaxDescriptors=* times the user's
+  own limit on tasks.
+- Replies that a client leaves unread also fill its socket's buffer in the kernel,
+  up to *net.core.wmem_default* for each connection.
+- A user who may create cgroups that a *CGroups=* glob matches can fill
+  *MaxCGroups=*. The built-in globs match none that a login session can make.
+- A setuid exec stops a task's counters without notice. The daemon infers it, and
+  can miss a setuid descendant that uses under about 40 ms of CPU time.
+- If _/proc_ is mounted with *hidepid*, other users' tasks cannot be checked, and
+  so cannot be measured, unless the unit has the mount's group in
+  *SupplementaryGroups=*.
+
+# THE DAEMON'S OWN DEFENCES
+
+The process that parses clients' input has no capability, is not dumpable, and
+runs under a seccomp filter. The opener takes only fixed-size requests of numbers
+and descriptors. The one exception is a tracepoint filter, which only root can
+give, and which it hands to the kernel unread where the kernel wants a capability
+for that.
+
+Someone who took over the server could have any counting event opened on any CPU,
+cgroup or task. They could not sample, probe, or read memory.
+
+Each uid is served in turn, and whatever may block runs off the loop. The limits
+are in *perfcountd.conf*(5).
+
+# SEE ALSO
+
+*perfcountd*(8), *perfcountd.conf*(5), *perf_event_open*(2)

@@ -1,0 +1,156 @@
+perfcountd(8)
+
+# NAME
+
+perfcountd - keep Linux performance counters open, and serve them to users
+
+# SYNOPSIS
+
+*perfcountd* [*--config* _file_] [*--socket* _path_] [*--root* _dir_] [*-v*]
+
+*perfcountd* *--check* [*--strict*] [*--config* _file_]++
+*perfcountd* *--print-config* [*--config* _file_]++
+*perfcountd* [*--root* _dir_] *--info*++
+*perfcountd* [*--root* _dir_] *--explain* _events_
+
+# DESCRIPTION
+
+*perfcountd* probes the kernel once, keeps _sets_ of events counting on every
+CPU, and answers *perfcount*(1) and any other Varlink client on a UNIX socket.
+It stays in the foreground and needs no configuration.
+
+It is two processes. The _server_ talks to clients. It has no capabilities, and
+cannot execute a program, open a counter or make a network socket. The _opener_
+opens counters for it, and keeps CAP_PERFMON or, where the kernel insists,
+CAP_SYS_ADMIN. If either ends, both do.
+
+Started as root, the server becomes the user *perfcount*, or *nobody* if there
+is none, and the opener stays root with that one capability. Under the systemd
+unit neither is root. Started without privileges, the daemon serves what the
+kernel lets it, which is usually the user's own tasks in user mode, and explains
+the rest.
+
+# OPTIONS
+
+*--config* _file_
+	Read _file_, which must exist, and then the drop-ins in _file_*.d*. See
+	*perfcountd.conf*(5).
+
+*--socket* _path_
+	Listen there. A stale socket is replaced, and a live one is refused. A
+	socket that systemd passes is used in its place.
+
+*--root* _dir_
+	Describe the machine from _dir_*/sys* and _dir_*/proc*.
+
+*-v*, *--verbose*
+	Also log each call, with no limit on the rate.
+
+*--check*
+	Validate the configuration and the metric files, try each configured
+	event, and exit. An event that this machine lacks is a warning. With
+	*--strict*, any warning is a failure.
+
+*--print-config*
+	Print the configuration in force, defaults included, as a file that reads
+	back the same.
+
+*--info*
+	Print the host description and the probe's findings as JSON.
+
+*--explain* _events_
+	Print how _events_ resolve, as JSON. It opens nothing. See
+	*perfcount-events*(7).
+
+*--help*, *--version*
+	Print that, and exit.
+
+# WHAT HAPPENS TO THE TOTALS
+
+Totals never fall within an _epoch_. Time that could not be counted is a _hole_:
+the value is then *partial*, and carries the hole's length and cause.
+
+[[ *Event*
+:[ *Totals*
+|[ restart, crash or upgrade under systemd
+:[ go on, with the time between counted
+|[ *systemctl stop*, reboot, or a restart without systemd
+:[ a new epoch, from zero
+|[ reload
+:[ go on, unless the set's events, CPUs or cgroups changed
+|[ a CPU goes offline and returns; suspend
+:[ go on, with a hole
+|[ *perfcount lease*
+:[ go on, with a hole in the core PMU's events
+|[ a group gets no turn on the PMU for a second
+:[ go on, with a hole; *perfcount status* names it
+|[ a total would pass 2^63-1
+:[ a new epoch, from zero
+
+A hole's length is an upper bound. For a CPU that returns, it runs from when the
+daemon last saw the CPU offline, which is at most one *Interval=* earlier. After
+suspend it includes the time asleep.
+
+Restarts go through systemd's descriptor store, with one entry for each set's
+history, each set and each counted or ended cgroup. The kept state is in format
+version 1. State of another version, damaged state, and state over which the
+daemon has died twice begin a new epoch, and the log says so. Measurements and
+leases end with their connections, and so with a restart.
+
+# DESCRIPTORS
+
+A set takes one descriptor for each event and CPU, and a cgroup set that many
+for each cgroup. The daemon raises its soft limit to the hard one, and the hard
+one if it may and has to. A quarter of the limit, up to 1024, is kept for
+clients. A set that does not fit fails alone and says how many it needs: raise
+*LimitNOFILE=* with *systemctl edit perfcountd*.
+
+# SIGNALS
+
+*SIGTERM*, *SIGINT*
+	End both processes cleanly.
+
+*SIGHUP*
+	Reload the configuration and the metric files. If the configuration has an
+	error, it is logged and nothing changes. *perfcount reload* and *systemctl
+	reload perfcountd* do the same, and fail with the reason. The files must be
+	readable by the server's user.
+
+# EXIT STATUS
+
+0 for success, 1 for a failure or a refused configuration or event, and 2 for
+wrong usage.
+
+# FILES
+
+_/etc/perfcount/perfcountd.conf_, _/etc/perfcount/perfcountd.conf.d/_
+	The configuration.
+
+_/etc/perfcount/metrics.d/_
+	Metric files; see *perfcount-metrics*(7).
+
+_/run/perfcount/io.perfcount_
+	The socket.
+
+Under systemd the log goes to the journal, where a message about a set has the
+field *PERFCOUNT_SET*. Messages that clients cause are held to ten a minute.
+
+# EXAMPLES
+
+Turn the service on, and see how it stands:
+
+```
+systemctl enable --now perfcountd.socket perfcountd.service
+perfcount status
+```
+
+See what the kernel would be asked for:
+
+```
+perfcountd --explain '{cycles,instructions}:u'
+```
+
+# SEE ALSO
+
+*perfcount*(1), *perfcountd.conf*(5), *perfcount-protocol*(7),
+*perfcount-security*(7), *perf_event_open*(2)

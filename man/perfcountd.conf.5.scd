@@ -1,0 +1,214 @@
+perfcountd.conf(5)
+
+# NAME
+
+perfcountd.conf - the configuration of perfcountd
+
+# SYNOPSIS
+
+_/etc/perfcount/perfcountd.conf_++
+_/etc/perfcount/perfcountd.conf.d/\*.conf_
+
+# DESCRIPTION
+
+The main file is read first, then the drop-ins in the order of their names. None
+has to exist. *perfcountd --check* validates them, and
+*perfcountd --print-config* prints the result.
+
+A line is a section's header, _Key_*=*_value_, or a comment that starts with *#*
+or *;*. Keys and section kinds ignore case. Spaces round the *=* and quotes round
+a whole value are dropped. The file is UTF-8, with any kind of line ending.
+
+A section with an existing set's name amends that set. List keys append, and an
+empty value clears them. Their items are separated by spaces or commas.
+
+A duration is written as in *500ms*, *10s* or *1h 30m*; a bare number is seconds.
+A size may end in *K*, *M* or *G*, which are powers of 1024.
+
+One file can serve a mixed fleet. An event, metric, user or group that this
+machine lacks is a warning, and the event reads as *unsupported*.
+
+# [Daemon]
+
+*TrustedGroup=*
+	Members of this group are trusted, as are root and the user who started
+	the daemon. The default is *perfcount*; empty means no group. See
+	*perfcount-security*(7).
+
+*PublicInterval=*
+	The least time between two readings of a set that ordinary callers can
+	see. The default is 100ms.
+
+*Measure=*
+	*everyone*, the default, or *trusted*: who may open measurements, and so
+	use *perfcount stat*.
+
+*DefaultSets=*
+	With *no*, only the built-in sets that have a section of their own are
+	opened.
+
+## Limits
+
+Past a limit, the client gets the error *LimitExceeded* with the key's name.
+Those marked _uid_ are charged to the caller's uid over all its connections.
+
+[[ *Key*
+:[ *Default*
+:[ *Bounds*
+|[ *MaxRequestBytes=*
+:[ 64K
+:[ one request
+|[ *MaxRequestDepth=*
+:[ 16
+:[ the nesting of its JSON
+|[ *MaxRequestEvents=*
+:[ 1024
+:[ its events, glob matches included
+|[ *RequestTimeout=*
+:[ 10s
+:[ the time from a request's first byte to its last
+|[ *ShortestInterval=*
+:[ 10ms
+:[ a stream's interval
+|[ *MaxConnections=*
+:[ 2048
+:[ connections (uid)
+|[ *MaxMeasurements=*
+:[ 256
+:[ open measurements (uid)
+|[ *MaxDescriptors=*
+:[ 16384
+:[ counters, connections and descriptors sent (uid)
+|[ *MaxQueuedBytes=*
+:[ 16M
+:[ unread replies and waiting requests (uid)
+|[ *MaxCGroups=*
+:[ 64
+:[ the cgroups that one set counts
+|[ *MaxEndedCGroups=*
+:[ 256
+:[ the ended cgroups that one set remembers
+
+Trusted callers are free of *MaxConnections=*, *MaxMeasurements=* and
+*MaxDescriptors=*. An ordinary user may also hold no more than half of the
+descriptors that the others have left. A request names at most 64 cgroup globs
+(with 256 bytes in all from their first wildcards on), or 256 cgroups to measure, and carries at most 253 descriptors. The exporter's
+limits are in *perfcount-exporter*(8).
+
+# [Set NAME]
+
+A name has up to 63 letters, digits, *\_*, *-* and *.*.
+
+*Events=*
+	A list of events in perf's syntax; see *perfcount-events*(7). It may be
+	repeated. Events in *{*braces*}* are a group: they count over exactly the
+	same time, and cost one read for each CPU.
+
+*Filter=*
+	A tracefs filter for the tracepoints of the *Events=* line before it.
+
+*Metrics=*
+	A list of metrics or metric groups, whose events are opened too; see
+	*perfcount-metrics*(7).
+
+*Access=*
+	A list of who may read the set besides trusted callers: *everyone*,
+	users, and *@*groups, by name or number. The default is *trusted*, which
+	is nobody else. The first *Access=* for a built-in set replaces its own.
+
+*CPUs=*
+	A list such as *0-3,8*, or *all*. By default the set counts on every CPU
+	but the isolated ones (*isolcpus=*, *nohz_full=*), since reading a CPU
+	interrupts it; readings name those in *omitted_cpus*. An uncore event
+	counts the sockets that the CPUs are on.
+
+*CGroups=*
+	A list of globs. The set then counts each cgroup that matches, and follows
+	them as they start, stop and restart. Paths are below the cgroup root. A
+	*\** stays within one level, a level that is just *\*\** stands for any
+	number of levels, and a backslash is an ordinary character. Uncore events
+	are refused here.
+
+	A cgroup's count includes its descendants; one that lies inside another
+	match is shown, and not added to the total again. Counting starts when
+	the cgroup is found, which is within about 50 ms, so a job shorter than that
+	may be missed. An ended cgroup stays readable for ten minutes, outside the
+	cap, and its counts stay in the total for good. Each counted cgroup makes
+	every switch between cgroups a little slower.
+
+*MaxCGroups=*
+	As above, for this set. *perfcount status* shows how many are left out,
+	and while any are, the total of the whole set is *partial*.
+
+*Interval=*
+	How often the set is read by itself, which feeds the history and finds dead
+	counters. The default is 10s, and with top-down events it is at most 4s.
+
+*History=*
+	How long those readings are kept. The default is 1h, and the most is
+	100,000 readings. Each takes 48 bytes for each event, and as much again
+	for each cgroup.
+
+*PublicInterval=*
+	As above, for this set.
+
+*Enabled=*
+	With *no*, the set is not opened.
+
+# BUILT-IN SETS
+
+[[ *Set*
+:[ *Access*
+:[ *Events*
+|[ system
+:[ everyone
+:[ cpu-clock, context-switches, cpu-migrations, page-faults, major-faults
+|[ cpu
+:[ everyone
+:[ cycles, instructions
+|[ topdown
+:[ everyone
+:[ top-down, where it takes only fixed counters
+|[ energy
+:[ trusted
+:[ RAPL, where the machine has it
+|[ memory
+:[ trusted
+:[ memory-controller traffic, where the machine has it
+|[ branches
+:[ trusted
+:[ branches, branch-misses; off by default
+|[ cache
+:[ trusted
+:[ cache-references, cache-misses; off by default
+|[ services
+:[ trusted
+:[ cpu-clock, page-faults, cycles, instructions and cache-misses of each service, container and VM; off by default
+
+Over whole CPUs, cpu-clock runs whether a CPU is busy or idle. It is the time
+counted, and *cpus_utilized* there is the number of CPUs.
+
+# EXAMPLES
+
+```
+[Daemon]
+PublicInterval=500ms
+
+[Set scheduler]
+Events={context-switches,cpu-migrations},sched:sched_wakeup
+Access=@developers alice
+Interval=5s
+
+[Set big-writes]
+Events=syscalls:sys_enter_write
+Filter=count > 65536
+
+[Set services]
+Enabled=yes
+Access=@developers
+```
+
+# SEE ALSO
+
+*perfcountd*(8), *perfcount-events*(7), *perfcount-metrics*(7),
+*perfcount-security*(7)
