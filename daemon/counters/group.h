@@ -11,8 +11,8 @@ void group_close(struct meter *meter, struct cell *cell);
 /* Whether a count that failed beside others that opened would open now. */
 bool group_could_grow(struct meter *meter, const struct cell *cell, const struct target *target);
 
-/* Reads each cell of SCOPE and books what it finds. Returns false if one has died. */
-bool group_read_scope(struct meter *meter, struct scope *scope, uint64_t now);
+/* Reads each cell of SCOPE and books what it finds. */
+void group_read_scope(struct meter *meter, struct scope *scope, uint64_t now);
 
 /* Stops or restarts the cell, which has just been read, as the meter's orders say. Returns whether it had to. */
-bool group_obey(struct meter *meter, const struct scope *scope, struct cell *cell);
+bool group_obey(struct meter *meter, struct scope *scope, struct cell *cell);

@@ -213,17 +213,29 @@ bool group_could_grow(struct meter *meter, const struct cell *cell, const struct
     return false;
 }
 
-/* Disabling a group does not keep the exec from enabling it. Only opening it afresh does. */
-static void disarm(struct meter *meter, const struct scope *scope, struct cell *cell) {
+static void reopen_stopped(struct meter *meter, struct scope *scope, struct cell *cell) {
+    const struct target target = meter->kind == METER_TASKS ? scope->target : TARGET_CPU(cell->cpu);
     group_close(meter, cell);
-    open_members(meter, cell, &scope->target);
+    open_members(meter, cell, &target);
     cell->state = cell_leader(cell) >= 0 ? CELL_OPEN : CELL_CLOSED;
+    cell->stopped = true;
+    scope->reshaped = true;
 }
 
-bool group_obey(struct meter *meter, const struct scope *scope, struct cell *cell) {
-    const bool armed = (meter->attr_flags & ATTR_ENABLE_ON_EXEC) && !cell->stopped && cell->last_enabled_ns == 0;
-    if (cell->state == CELL_OPEN && armed && must_stop(meter, cell))
-        disarm(meter, scope, cell);
+static bool needs_reopening(const struct meter *meter, const struct cell *cell) {
+    /* Disabling a group does not keep an exec from enabling it. */
+    if (must_stop(meter, cell))
+        return (meter->attr_flags & ATTR_ENABLE_ON_EXEC) && !cell->stopped && cell->last_enabled_ns == 0;
+
+    /* A lone counter that died while stopped shows no sign of it, and once enabled would look starved for ever. Groups
+     * fall apart, cgroups have their witness, and tasks and uncore do not die. */
+    return meter->kind == METER_CPUS && cell->stopped && cell_count_open(cell) == 1 &&
+           meter->plan->groups[cell->group].placement != PLACE_PMU_MASK;
+}
+
+bool group_obey(struct meter *meter, struct scope *scope, struct cell *cell) {
+    if (cell->state == CELL_OPEN && needs_reopening(meter, cell))
+        reopen_stopped(meter, scope, cell);
     if (cell->state != CELL_OPEN)
         return false;
 

@@ -62,14 +62,20 @@ static void book(const struct meter *meter, struct cell *cell, const struct inte
 static bool fetch(struct meter *meter, struct cell *cell, union group_space *space, uint64_t now) {
     const ssize_t n = read_group(meter, cell_leader(cell), space);
     if (n < (ssize_t)(sizeof(struct group_values) + sizeof(uint64_t))) {
+        const bool is_news = cell->trouble != CAUSE_PIN_LOST;
         cell->trouble = n == 0 ? CAUSE_PIN_LOST : CAUSE_UNREADABLE;
         cell_miss_until(cell, cell->trouble, now);
-        if (n == 0 && !cell->stopped)
+        /* A task's group is enabled again. One on a CPU may also be dead, so it is reopened: now, and then each
+         * interval. */
+        if (n == 0 && !cell->stopped && meter->kind == METER_TASKS)
             meter->kernel->enable(meter->kernel, cell_leader(cell), true);
+        else if (n == 0 && is_news)
+            meter->wants_update = true;
         return false;
     }
 
-    if (!cell->stopped && (cell->trouble == CAUSE_PIN_LOST || cell->trouble == CAUSE_UNREADABLE))
+    const bool ran = space->values.running_ns > cell->last_running_ns;
+    if (!cell->stopped && (cell->trouble == CAUSE_UNREADABLE || (cell->trouble == CAUSE_PIN_LOST && ran)))
         cell->trouble = CAUSE_NONE;
     if (space->values.count != cell_count_open(cell)) {
         gather_siblings(meter, cell, &space->values);
@@ -166,9 +172,8 @@ static bool is_eldest_twin(const struct meter *meter, const struct scope *scope,
     return false;
 }
 
-bool group_read_scope(struct meter *meter, struct scope *scope, uint64_t now) {
+void group_read_scope(struct meter *meter, struct scope *scope, uint64_t now) {
     const bool whole_cpus = meter->kind != METER_TASKS && scope->totals.id == ROOT_SCOPE_ID;
-    bool alive = true;
 
     CELL_FOREACH(cell, &scope->totals.cells) {
         const bool has_twins =
@@ -181,7 +186,6 @@ bool group_read_scope(struct meter *meter, struct scope *scope, uint64_t now) {
             read_cell(meter, cell, whole_cpus, now);
         else if (cell->state == CELL_OPEN && is_eldest_twin(meter, scope, cell))
             read_twins(meter, scope, cell, now);
-        alive &= cell->state != CELL_DEAD;
+        meter->wants_update |= cell->state == CELL_DEAD;
     }
-    return alive;
 }

@@ -163,8 +163,11 @@ static void close_unwanted(const struct pass *pass) {
         if (cell->state == CELL_OFF && cell->seen_ns > 0)
             cell->seen_ns = MAX(cell->seen_ns, pass->meter->orders.same_cpus_ns);
         const bool has_counters = cell->state == CELL_OPEN || cell->state == CELL_DEAD;
-        if (has_counters && (!wanted || cell->state == CELL_DEAD || group_could_grow(pass->meter, cell, &target))) {
+        const bool pin_lost = cell->trouble == CAUSE_PIN_LOST;
+        if (has_counters &&
+            (!wanted || cell->state == CELL_DEAD || pin_lost || group_could_grow(pass->meter, cell, &target))) {
             group_close(pass->meter, cell);
+            cell->trouble = wanted && pin_lost ? CAUSE_PIN_LOST : CAUSE_NONE;
             pass->scope->reshaped = true;
         }
         if (!wanted && cell->state != CELL_SPLIT) {
@@ -222,7 +225,7 @@ static bool open_wanted(const struct pass *pass) {
         if (late)
             cell->seen_ns = pass->scope->unseen_ns;
         if (was_off && cell->seen_ns > 0 && !meter->orders.paused)
-            cell_miss_until(cell, late ? CAUSE_FOUND_LATE : CAUSE_CPU_DIED, now);
+            cell_miss_until(cell, cell->trouble ? cell->trouble : late ? CAUSE_FOUND_LATE : CAUSE_CPU_DIED, now);
         cell->seen_ns = now;
         opened |= cell->state == CELL_OPEN;
     }

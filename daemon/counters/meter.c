@@ -50,7 +50,7 @@ void meter_free(struct meter *meter, bool forget) {
     free(meter);
 }
 
-static bool read_scopes(struct meter *meter) {
+static void read_scopes(struct meter *meter) {
     const uint64_t now = meter->kernel->now(meter->kernel);
     if (!meter->orders.paused && meter->read_ns > 0)
         meter->summary.active_ns += now - meter->read_ns;
@@ -58,11 +58,10 @@ static bool read_scopes(struct meter *meter) {
         follow_book_left_out(meter, now - meter->read_ns, now);
     meter->read_ns = now;
 
-    bool alive = true;
+    meter->wants_update = false;
     for (size_t i = 0; i < meter->n_scopes; i++)
         if (!meter->scopes[i]->totals.ended_ns)
-            alive &= group_read_scope(meter, meter->scopes[i], now);
-    return alive;
+            group_read_scope(meter, meter->scopes[i], now);
 }
 
 static uint64_t largest_of(const struct tally *tally) {
@@ -110,7 +109,8 @@ static struct reading *finish(struct meter *meter) {
 }
 
 struct reading *meter_read(struct meter *meter) {
-    return read_scopes(meter) ? finish(meter) : NULL;
+    read_scopes(meter);
+    return meter->wants_update ? NULL : finish(meter);
 }
 
 static bool obey(struct meter *meter) {
@@ -130,7 +130,7 @@ static void summarize(struct meter *meter, bool cpus_known) {
         CELL_FOREACH(cell, &meter->scopes[s]->totals.cells) {
             summary->open_groups += cell->state == CELL_OPEN;
             summary->open_fds += cell_count_open(cell);
-            summary->wants_retry |= cell->trouble == CAUSE_UNREADABLE;
+            summary->wants_retry |= cell->trouble == CAUSE_UNREADABLE || cell->trouble == CAUSE_PIN_LOST;
             for (size_t i = 0; cell->state != CELL_OFF && cell->state != CELL_SPLIT && i < cell->n_counts; i++)
                 summary->wants_retry |= cause_may_pass(cell->counts[i].cause);
         }

@@ -56,6 +56,7 @@ struct meter {
     struct scope **scopes; /* in the order of their ids */
     size_t n_scopes;
     uint64_t next_id;
+    bool wants_update;        /* a read found something to mend */
     bool watching;            /* every cgroup born since the last scan has been heard of at once, and had room */
     uint64_t checked_ns;      /* when the list of CPUs was last looked at */
     uint64_t read_ns;         /* when it was last read */

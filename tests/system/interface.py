@@ -2,7 +2,7 @@
 
 import re
 
-SIMPLE = {"bool": (bool,), "int": (int,), "float": (int, float), "string": (str,)}
+SIMPLE = {"bool": (bool,), "int": (int,), "float": (int, float), "string": (str,), "object": (int, float, str, type(None))}
 
 
 class Interface:

@@ -200,6 +200,9 @@ static ssize_t read_counter(struct kernel *kernel, int fd, struct group_values *
 static int enable_counter(struct kernel *kernel, int fd, bool on) {
     LOCKED(fake_of(kernel));
     const int r = count_call(fake, FAKE_ENABLE);
+    /* Enabling a dead counter sets its clock going, and for a cgroup's it has crashed Linux 6.1. */
+    if (on && counter_of(fake, fd)->dead)
+        abort();
     if (r == 0) {
         counter_of(fake, fd)->enabled = on;
         counter_of(fake, fd)->pin_lost &= !on;

@@ -189,7 +189,7 @@ TEST(a_group_that_never_runs_is_not_counted_and_named_in_status) {
     assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Status", " "), "sets|s|health"), "ok");
 }
 
-TEST(a_pinned_group_that_loses_its_counters_is_enabled_again) {
+TEST(a_pinned_group_that_loses_its_counters_is_tried_again) {
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents={r1,r2}:D");
     sim_advance(sim, 10 * S, 1);
     sim->fake->n_taken = 3;
@@ -417,7 +417,7 @@ int main(void) {
         cmocka_unit_test(a_total_that_would_pass_two_to_the_63_begins_a_new_epoch),
         cmocka_unit_test(a_thousand_and_twenty_four_cpus_are_counted),
         cmocka_unit_test(a_group_that_never_runs_is_not_counted_and_named_in_status),
-        cmocka_unit_test(a_pinned_group_that_loses_its_counters_is_enabled_again),
+        cmocka_unit_test(a_pinned_group_that_loses_its_counters_is_tried_again),
         cmocka_unit_test(a_group_too_large_loses_only_its_surplus_and_a_weak_one_is_split),
         cmocka_unit_test(precision_and_guests_are_given_up_where_the_pmu_insists),
         cmocka_unit_test(a_cpu_that_goes_and_comes_back_is_banked_reopened_and_has_a_hole),

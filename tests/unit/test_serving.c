@@ -247,6 +247,19 @@ TEST(a_lease_frees_every_core_counter_and_leaves_a_marked_hole) {
     assert_int_equal(number_at(measured, "missing_ns"), 3 * S);
 }
 
+TEST(counters_that_die_during_a_lease_count_again_after_it) {
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_two_socket(), "[Set s]\nCPUs=0\nEvents=cycles,{r1,r2}");
+    struct sim_client *borrower = sim_connect(sim, SIM_ROOT);
+    sim_send(borrower, "Lease+", " ");
+    fake_kill_counters(sim->fake, 0);
+    fake_advance(sim->fake, S);
+    sim_hang_up(borrower);
+    fake_advance(sim->fake, 2 * S);
+    struct json_object *events = at(sim_call(sim, SIM_ROOT, "Read", " "), "sets|s|events");
+    assert_int_equal(number_at(events, "cycles|value"), 2 * S);
+    assert_int_equal(number_at(events, "r2|value"), 2 * S);
+}
+
 TEST(one_user_cannot_use_up_the_descriptors_of_others) {
     AUTO(sim_freep) struct sim *sim = sim_new(machine_new_virtual(1));
     sim->descriptor_limit = 200;
@@ -302,6 +315,7 @@ int main(void) {
         cmocka_unit_test(a_reload_keeps_what_counts_the_same_and_applies_access_to_watchers),
         cmocka_unit_test(a_bad_reload_changes_nothing_and_a_waiting_reader_survives_a_good_one),
         cmocka_unit_test(a_lease_frees_every_core_counter_and_leaves_a_marked_hole),
+        cmocka_unit_test(counters_that_die_during_a_lease_count_again_after_it),
         cmocka_unit_test(one_user_cannot_use_up_the_descriptors_of_others),
         cmocka_unit_test(a_reply_beyond_the_quota_is_refused_by_name_and_a_slow_watcher_loses_no_count),
     };
