@@ -10,7 +10,6 @@ import fcntl
 import hashlib
 import os
 import platform
-import pwd
 import shutil
 import subprocess
 import sys
@@ -60,7 +59,7 @@ class Archive:
             "APT::Architecture": self.arch,
             "APT::Architectures": self.arch,
             "APT::Install-Recommends": "false",
-            "APT::Sandbox::User": pwd.getpwuid(os.geteuid()).pw_name,
+            "APT::Sandbox::User": "root",  # that is, change to no other user
             "Acquire::Languages": "none",
             "Dir::State": self.folder,
             "Dir::State::status": "/dev/null",
