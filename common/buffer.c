@@ -1,12 +1,13 @@
 #include "common/buffer.h"
 
+#include <endian.h>
 #include <stdio.h>
 
 #include "common/memory.h"
 
 enum {
     FIRST_CAPACITY = 256,
-    UINT64_DIGITS = 20
+    EIGHT_DIGITS = 100000000
 };
 
 void buffer_done(struct buffer *buffer) {
@@ -19,22 +20,36 @@ void buffer_grow(struct buffer *buffer, size_t extra) {
     buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
 }
 
-void buffer_add_uint(struct buffer *buffer, uint64_t value) {
-    /* Two digits a division and a copy of fixed size: a wide reading spends most of its encoding time here. */
-    char digits[2 * UINT64_DIGITS] = {0};
-    char *const end = digits + UINT64_DIGITS;
-    char *first = end;
-    do {
-        const unsigned pair = (unsigned)(value % 100);
-        value /= 100;
-        *--first = (char)('0' + pair % 10);
-        *--first = (char)('0' + pair / 10);
-    } while (value > 0);
-    if (*first == '0')
-        first++;
+/* The eight digits of a number below 10^8, a byte each, the first lowest. All are worked out at once: each step halves
+ * the lanes, dividing by multiplication. */
+static uint64_t eight_digits(uint64_t number) {
+    const uint64_t fours = number / 10000 | number % 10000 << 32;
+    const uint64_t hundreds = fours * 10486 >> 20 & UINT64_C(0x0000007f0000007f);
+    const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    const uint64_t tens = twos * 103 >> 10 & UINT64_C(0x000f000f000f000f);
+    return tens | (twos - 10 * tens) << 8;
+}
 
-    memcpy(buffer_reserve(buffer, UINT64_DIGITS), first, UINT64_DIGITS);
-    buffer->length += (size_t)(end - first);
+/* Writes eight bytes, of which the digits after the first SKIPPED count. */
+static char *put_digits(char *end, uint64_t digits, unsigned skipped) {
+    const uint64_t text = htole64((digits | UINT64_C(0x3030303030303030)) >> 8 * skipped);
+    memcpy(end, &text, sizeof(text));
+    return end + 8 - skipped;
+}
+
+/* A wide reading spends more of its time here than anywhere else. */
+void buffer_add_uint(struct buffer *buffer, uint64_t value) {
+    uint64_t lower[2];
+    size_t n_lower = 0;
+    for (; value >= EIGHT_DIGITS; value /= EIGHT_DIGITS)
+        lower[n_lower++] = value % EIGHT_DIGITS;
+
+    const uint64_t digits = eight_digits(value);
+    char *end = put_digits(buffer_reserve(buffer, 3 * sizeof(digits)), digits,
+                           value == 0 ? 7 : (unsigned)__builtin_ctzll(digits) / 8);
+    while (n_lower > 0)
+        end = put_digits(end, eight_digits(lower[--n_lower]), 0);
+    buffer->length = (size_t)(end - buffer->data);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) {

@@ -136,18 +136,24 @@ static uint64_t add_bounded(uint64_t total, unsigned __int128 more) {
     return total + more > INT64_MAX ? (uint64_t)INT64_MAX + 1 : (uint64_t)(total + more);
 }
 
-static void count_advance(struct count *count, uint64_t value, uint64_t running_ns, uint64_t covered_ns) {
+/* How one interval is booked. */
+struct booking {
+    uint64_t running_ns, covered_ns;
+    double per_ns; /* 1 over the running time */
+};
+
+static void count_advance(struct count *count, uint64_t value, const struct booking *booking) {
     /* The kernel's value can step back: top-down's are rounded shares. The baseline then waits for it. */
     const uint64_t raw = MAX(value, count->last) - count->last;
     count->last += raw;
 
     unsigned __int128 scaled = raw;
-    if (running_ns > 0)
-        count->rate = (double)raw / (double)running_ns;
-    if (running_ns > 0 && covered_ns > running_ns)
-        scaled = scaled * covered_ns / running_ns;
-    else if (running_ns == 0 && count->rate > 0)
-        scaled += (uint64_t)MIN(count->rate * (double)covered_ns, 0x1p63);
+    if (booking->running_ns > 0)
+        count->rate = (double)raw * booking->per_ns;
+    if (booking->covered_ns > booking->running_ns && booking->running_ns > 0)
+        scaled = scaled * booking->covered_ns / booking->running_ns;
+    else if (booking->running_ns == 0 && count->rate > 0)
+        scaled += (uint64_t)MIN(count->rate * (double)booking->covered_ns + 0.5, 0x1p63);
     count->tally.value = add_bounded(count->tally.value, scaled);
     count->tally.raw = add_bounded(count->tally.raw, raw);
 }
@@ -170,7 +176,9 @@ void cell_advance(struct cell *cell, const struct plan *plan, const struct inter
         cell->waited_ns = 0;
     }
 
-    const uint64_t *value = interval->values;
+    const struct booking booking = {interval->running_ns, covered, ran ? 1 / (double)interval->running_ns : 0};
+    const struct plan_member *members = cell->group == WITNESS ? NULL : cell_member(cell, plan, 0);
+    const uint64_t enabled = interval->enabled_ns, *value = interval->values;
     for (size_t i = 0; i < cell->n_counts; i++) {
         struct count *count = &cell->counts[i];
         if (count->fd < 0) {
@@ -179,12 +187,12 @@ void cell_advance(struct cell *cell, const struct plan *plan, const struct inter
         }
 
         struct tally *tally = &count->tally;
-        if (cell->group != WITNESS && plan->events[cell_member(cell, plan, i)->event].gauge)
+        if (members && plan->events[members[i].event].gauge)
             tally->value = tally->raw = *value;
         else
-            count_advance(count, *value, interval->running_ns, covered);
-        tally->enabled_ns += interval->enabled_ns;
-        tally->running_ns += interval->running_ns;
+            count_advance(count, *value, &booking);
+        tally->enabled_ns += enabled;
+        tally->running_ns += booking.running_ns;
         tally->covered_ns += covered;
         value++;
     }

@@ -148,7 +148,7 @@ static size_t count_entries(const struct table *table) {
 
 void table_init(struct table *ret, const struct plan *plan, const struct reading *reading, enum by by,
                 const struct cgroup_globs *cgroups) {
-    *ret = (struct table){.plan = plan, .by = by, .whole = !cgroups};
+    *ret = (struct table){.plan = plan, .by = by, .whole = !cgroups, .whole_cpus = reading->summary.whole_cpus};
     pick_scopes(ret, reading, cgroups);
     if (by == BY_PMU)
         list_pmus(ret);
@@ -160,8 +160,6 @@ void table_init(struct table *ret, const struct plan *plan, const struct reading
 
     ret->entries = xcalloc(count_entries(ret), sizeof(*ret->entries));
     table_add_reading(ret, reading);
-    for (size_t event = 0; reading->summary.whole_cpus && event < plan->n_events; event++)
-        table_deny_idleness(ret, event);
 }
 
 void table_init_like(struct table *ret, const struct table *model) {
@@ -179,7 +177,8 @@ void table_done(struct table *table) {
     *table = (struct table){0};
 }
 
-static inline void entry_add(struct entry *entry, const struct cell *cell, const struct count *count) {
+static inline void entry_add(struct entry *entry, const struct cell *cell, const struct count *count, bool never_idle) {
+    entry->never_idle = never_idle;
     tally_add(&entry->tally, &count->tally);
     entry->present = true;
     entry->ever_open |= count->ever_open;
@@ -207,9 +206,9 @@ static void add_scope(struct table *table, const struct scope_totals *scope, boo
             if (in_parts && table->by == BY_PMU)
                 part = find_pmu_part(table, pmu_of(&members[i]));
             if (in_total)
-                entry_add(table_total(table, members[i].event), cell, &cell->counts[i]);
+                entry_add(table_total(table, members[i].event), cell, &cell->counts[i], table->whole_cpus);
             if (part != SIZE_MAX)
-                entry_add(table_entry(table, members[i].event, part), cell, &cell->counts[i]);
+                entry_add(table_entry(table, members[i].event, part), cell, &cell->counts[i], table->whole_cpus);
         }
     }
 }

@@ -59,11 +59,12 @@ struct table {
     const struct plan *plan;
     enum by by;
     bool whole; /* every scope is picked */
+    bool whole_cpus;
     struct pick *picks;
     size_t n_picks;
     struct part *parts; /* in the order of their keys */
     size_t n_parts;
-    struct entry *entries; /* the totals, then each event's parts */
+    struct entry *entries; /* the totals, then each part's */
     bool borrowed;         /* picks and parts are another table's */
 };
 
@@ -88,7 +89,7 @@ static inline struct entry *table_total(const struct table *table, size_t event)
 }
 
 static inline struct entry *table_entry(const struct table *table, size_t event, size_t part) {
-    return &table->entries[table->plan->n_events + event * table->n_parts + part];
+    return &table->entries[(1 + part) * table->plan->n_events + event];
 }
 
 /* Writes the part's name into SPACE if it has none of its own. */

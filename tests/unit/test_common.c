@@ -41,6 +41,19 @@ TEST(numbers_read_back_through_json_c) {
     }
 }
 
+TEST(every_group_of_four_digits_is_written_as_printf_does) {
+    for (uint64_t group = 0; group < 10000; group++) {
+        const uint64_t numbers[] = {group, group * 10001, group * 100000000, group * UINT64_C(1000100010001),
+                                    UINT64_MAX - group};
+        for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+            AUTO(buffer_done) struct buffer out = {0};
+            AUTO_FREE char *expected = xasprintf("%ju", (uintmax_t)numbers[i]);
+            buffer_add_uint(&out, numbers[i]);
+            assert_string_equal(buffer_text(&out), expected);
+        }
+    }
+}
+
 TEST(any_bytes_make_a_valid_json_string) {
     static const char *const cases[][2] = {
         {"q\"b\\n\n\t\x1b[0m\x7f", "q\"b\\n\n\t\x1b[0m\x7f"},
@@ -64,9 +77,10 @@ TEST(durations_are_read_as_people_write_them) {
         const char *text;
         int64_t ns;
     } cases[] = {
-        {"100ms", 100000000},   {"1.5 s", 1500000000}, {"1h 30min", 5400000000000}, {"2", 2000000000},  {".5S", 500000000},
-        {"", -EINVAL},          {"-1s", -EINVAL},      {"1,5s", -EINVAL},           {"1m 30", -EINVAL}, {"5 weeks", -EINVAL},
-        {"999999999d", -ERANGE}, {"99999999999999999999999", -ERANGE},
+        {"100ms", 100000000}, {"1.5 s", 1500000000},   {"1h 30min", 5400000000000},
+        {"2", 2000000000},    {".5S", 500000000},      {"", -EINVAL},
+        {"-1s", -EINVAL},     {"1,5s", -EINVAL},       {"1m 30", -EINVAL},
+        {"5 weeks", -EINVAL}, {"999999999d", -ERANGE}, {"99999999999999999999999", -ERANGE},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         uint64_t ns = 0, again = 0;
@@ -80,6 +94,7 @@ TEST(durations_are_read_as_people_write_them) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_read_back_through_json_c),
+        cmocka_unit_test(every_group_of_four_digits_is_written_as_printf_does),
         cmocka_unit_test(any_bytes_make_a_valid_json_string),
         cmocka_unit_test(durations_are_read_as_people_write_them),
     };
