@@ -90,7 +90,10 @@ static int parse_line(struct parser *parser, char *line) {
                          key);
     if (parser->section == IN_BAD_SECTION)
         return 0;
-    return config_assign(parser->config, parser->set, key, value, parser->origin, &parser->error);
+    const int r = config_assign(parser->config, parser->set, key, value, parser->origin, &parser->error);
+    if (r < 0 && (strstr(value, " #") || strstr(value, " ;")))
+        error_format(&parser->error, "%s; a comment must have a line of its own", parser->error.message);
+    return r;
 }
 
 void config_parse(struct config *config, const char *file, const char *text, size_t length, struct strings *problems) {
@@ -100,6 +103,10 @@ void config_parse(struct config *config, const char *file, const char *text, siz
     }
 
     AUTO_FREE char *copy = xstrndup(text, length);
+    /* Text copied from a web page has no-break spaces. */
+    for (char *space = copy; (space = strstr(space, "\xc2\xa0"));)
+        space[0] = space[1] = ' ';
+
     struct parser parser = {.config = config};
     char *rest = copy + (text_after(copy, "\xef\xbb\xbf") ? 3 : 0);
     for (unsigned number = 1; *rest && problems->count < MOST_PROBLEMS; number++) {

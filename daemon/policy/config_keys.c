@@ -115,6 +115,8 @@ static int assign_filter(const struct assignment *a) {
 static int assign_metrics(const struct assignment *a) {
     AUTO(strings_done) struct strings names = {0};
     strings_add_words(&names, a->value, " \t,");
+    if (strpbrk(a->value, "#;"))
+        return bad_value(a, "names of metrics and metric groups");
     if (*a->value == '\0')
         config_lines_done(&a->set->metrics);
     for (size_t i = 0; i < names.count; i++)

@@ -271,6 +271,6 @@ def test_mixed_load_with_reloads_leaves_memory_and_descriptors_flat(watched, pro
         ]
         warm = load(requests, seconds / 2)
         after = load(requests, seconds / 2)
-    print(f"anonymous memory: {warm} KiB halfway, {after} KiB at the end")
+    print(f"{daemon.call('Status')['cost']['requests']} requests; {warm} KiB anonymous halfway, {after} KiB at the end")
     # A sanitizer's own memory grows with each new thread and call stack.
     assert after - warm < 16 * 1024

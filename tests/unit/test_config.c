@@ -60,7 +60,8 @@ TEST(a_file_means_the_same_however_it_was_saved) {
     static const char *const variants[] = {
         "\xef\xbb\xbf[Daemon]\r\nMeasure=trusted\r\n[Set s]\r\nEvents={cs,faults},migrations\r\nAccess=0 "
         "@0\r\nCPUs=0-1,3\r\nInterval=5s",
-        "[Daemon]\rMeasure=trusted\r[Set s]\rEvents={cs,faults},migrations\rAccess=0 @0\rCPUs=0-1,3\rInterval=5s\r",
+        "[Daemon]\rMeasure=trusted\r[Set "
+        "s]\rEvents={cs,faults},migrations\rAccess=0\xc2\xa0@0\rCPUs=0-1,3\rInterval=5s\r",
         "# note\n [ daemon ] ; here\n  MEASURE = Trusted \n\n[set  s]\n\tevents = \"{cs, faults}, migrations\"\n"
         "access='0, @0'\ncpus=0-1, 3\ninterval=5 sec\n",
         "[Set s]\nEvents=cycles\nEvents=\nEvents={cs,faults}\nAccess=0\nCPUs=0-1\n[Daemon]\nMeasure=trusted\n"
@@ -107,7 +108,8 @@ TEST(each_mistake_has_its_line_its_cause_and_the_nearest_word) {
         {"[Set s]\nEvents=cs\nInterval=10ms\nPublicInterval=0\nHistory=1d", "shorten History="},
         {"[Set s]\nEvents=cs\nCPUs=3-1", "CPUs= takes"},
         {"[Set s]\nEvents=cs\nEnabled=maybe", "yes or no"},
-        {"[Set s]\nEvents=cs\nAccess=alice # and not bob", "Access= takes"},
+        {"[Set s]\nEvents=cs\nAccess=alice # and not bob", "a comment must have a line of its own"},
+        {"[Set s]\nMetrics=ipc ; note", "Metrics= takes"},
         {"[Set s]\nEvents=cs\nCGroups=/sys/fs/cgroup/a", "below the cgroup root"},
         {"[Set s]\nFilter=pid==1", "must follow the Events= line"},
         {"[Set s]\nEvents=sched:sched_wakeup\nFilter=a==1\nFilter=b==1", "has a filter already"},
