@@ -17,7 +17,7 @@ from archive import Archive, output
 
 AGENT = Path(__file__).with_name("agent")
 # The machine is emulated, and may share its host.
-TIMEOUT = 120
+TIMEOUT = 180
 
 QEMU = {
     "amd64": ("ttyS0", ["qemu-system-x86_64", "-M", "q35"]),
