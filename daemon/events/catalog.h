@@ -33,6 +33,7 @@ struct resolve_options {
     bool user_only;        /* events given no mode count in user mode */
     bool kernel_only;
     bool core_user_only; /* the same for core events alone, whose names then gain ":u" */
+    bool kernel_closed;  /* as core_user_only, for every event */
     const char *filter;  /* for the tracepoints of this text; an error if it has none */
     size_t max_events;   /* in the whole plan, glob matches included: -E2BIG beyond it. 0 for no limit */
 };

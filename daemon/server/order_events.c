@@ -78,7 +78,8 @@ int order_resolve_events(struct order *order) {
     const struct resolve_options options = {
         .lenient = true,
         .hide_tracepoints = ordinary,
-        .user_only = order->all_user || (!order->features->kernel_mode && !order->all_kernel),
+        .user_only = order->all_user,
+        .kernel_closed = !order->features->kernel_mode,
         .kernel_only = order->all_kernel,
         .core_user_only = ordinary && !from_sets,
         .max_events = order->setup->config->limits[LIMIT_REQUEST_EVENTS],

@@ -340,7 +340,56 @@ def overhead(rounds: int) -> Iterator[Row]:
         )
 
 
-ROWS = {row.__name__: row for row in (fresh, crowd, get, stat, resting, watchers, disturbed, simulated, overhead)}
+def cpu_cost(daemon: Daemon, work: Callable[[], object]) -> list[int]:
+    pids = processes(daemon)
+    before = proc_sum(pids, "task/*/schedstat", r"^(\d+)")
+    work()
+    wait_until(lambda: (status := daemon.call("Status"))["clients"] + status["measurements"] == 1, "the work to end")
+    return [proc_sum(pids, "task/*/schedstat", r"^(\d+)") - before]
+
+
+def scaling(rounds: int) -> Iterator[Row]:
+    def reading(config: str) -> list[int]:
+        with contenders.perfcount(f"[Daemon]\nDefaultSets=no\n{config}") as daemon, daemon.connect() as connection:
+            return cpu_cost(daemon, lambda: [*(connection.call("Read") for _ in range(50)), connection.close()])
+
+    def sets(factor: int) -> list[int]:
+        return reading("".join(f"[Set s{index}]\nEvents={{cs,faults}}\n" for index in range(10 * factor)))
+
+    def events(factor: int) -> list[int]:
+        return reading("[Set s]\n" + "Events={cs,faults}\n" * 10 * factor)
+
+    def threads(factor: int) -> list[int]:
+        workload = [BUILD / "tests/system/programs/workload", "threads", 100 * factor, "wait", 0]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with contenders.perfcount() as daemon, contenders.background(workload, **pipes) as target:
+            target.stdout.readline()
+            return cpu_cost(daemon, lambda: daemon.call("Measure", pids=[target.pid], events=["cs,faults"]))
+
+    def clients(factor: int) -> list[int]:
+        def connect_and_read() -> None:
+            with contextlib.ExitStack() as stack:
+                for _ in range(100 * factor):
+                    stack.enter_context(daemon.connect(USER)).call("Read")
+
+        with contenders.perfcount() as daemon:
+            return cpu_cost(daemon, connect_and_read)
+
+    ratios = {}
+    for cost in (sets, events, threads, clients):
+        usual, tenfold = interleave(rounds // 8, lambda c=cost: c(1), lambda c=cost: c(10))
+        ratios[cost.__name__] = median(tenfold) / median(usual)
+    yield Row(
+        "The daemon's CPU time for ten times the sets, events, threads and clients",
+        "; ".join(f"{name} {ratio:.1f}×" for name, ratio in ratios.items()),
+        "",
+        [at_most(max(ratios.values()), 15, "×", "at worst")],
+    )
+
+
+ROWS = {
+    row.__name__: row for row in (fresh, crowd, get, stat, resting, watchers, disturbed, simulated, overhead, scaling)
+}
 
 
 def main() -> None:

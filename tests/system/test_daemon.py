@@ -141,6 +141,7 @@ def test_started_without_privilege_it_serves_what_it_can_and_explains_the_rest(s
     if paranoid <= 2:
         report = daemon.client("stat", "-x,", "-e", "page-faults", programs / "workload", "pages", 500, uid=USER).stderr
         assert int(report.split(",")[0]) >= 500
+        assert report.split(",")[2] == ("page-faults:u" if paranoid == 2 else "page-faults")
         assert any(event["name"] == "page-faults" for event in daemon.call("List", USER, pattern="software")["events"])
 
 
