@@ -19,7 +19,7 @@ def test_no_call_is_lost_across_restarts_and_kills(service, cycles):
         service.run(f"({WORK}) & sleep 0.{cycle % 7 + 1}; {outage[cycle % 3]}; wait $!")
         service.wait_for_successor(status["pid"])
         assert totals.value() == CALLS * (cycle + 1)
-    assert {event["state"] for event in totals.last["events"].values()} == {"counted"}
+    assert {event["state"] for event in totals.last["events"].values()} == {"counted"}, totals.last
 
 
 def test_history_survives(service):
