@@ -7,6 +7,7 @@
 
 enum {
     FIRST_CAPACITY = 256,
+    LEAST_READ = 2048,
     EIGHT_DIGITS = 100000000
 };
 
@@ -79,8 +80,9 @@ char *buffer_take(struct buffer *buffer) {
 
 int buffer_read_all(struct buffer *buffer, int fd, size_t limit) {
     const size_t start = buffer->length;
+    buffer_reserve(buffer, 2 * LEAST_READ);
     for (;;) {
-        char *end = buffer_reserve(buffer, FIRST_CAPACITY);
+        char *end = buffer_reserve(buffer, LEAST_READ);
         const ssize_t n = read(fd, end, buffer->capacity - buffer->length);
         if (n == 0)
             return 0;

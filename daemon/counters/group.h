@@ -14,5 +14,9 @@ bool group_could_grow(struct meter *meter, const struct cell *cell, const struct
 /* Reads each cell of SCOPE and books what it finds. */
 void group_read_scope(struct meter *meter, struct scope *scope, uint64_t now);
 
+/* Where the kernel's clock is coarse, a late read can make a live cell look dead. This gives such cells time to move.
+ */
+void group_confirm_deaths(struct meter *meter, struct scope *root);
+
 /* Stops or restarts the cell, which has just been read, as the meter's orders say. Returns whether it had to. */
 bool group_obey(struct meter *meter, struct scope *scope, struct cell *cell);

@@ -189,3 +189,27 @@ void group_read_scope(struct meter *meter, struct scope *scope, uint64_t now) {
         meter->wants_update |= cell->state == CELL_DEAD;
     }
 }
+
+static bool is_whole_and_moving(struct meter *meter, const struct cell *cell, bool *ret_whole) {
+    union group_space space;
+    *ret_whole = read_group(meter, cell_leader(cell), &space) > 0 && space.values.count == cell_count_open(cell);
+    return *ret_whole && space.values.enabled_ns > cell->last_enabled_ns;
+}
+
+void group_confirm_deaths(struct meter *meter, struct scope *root) {
+    bool waited = false, whole;
+    CELL_FOREACH(cell, &root->totals.cells) {
+        if (cell->state != CELL_DEAD)
+            continue;
+        bool alive = is_whole_and_moving(meter, cell, &whole);
+        if (!alive && whole && !waited) {
+            waited = true;
+            nanosleep(&(struct timespec){.tv_nsec = 2 * FROZEN_NS}, NULL);
+            alive = is_whole_and_moving(meter, cell, &whole);
+        }
+        if (alive) {
+            cell->state = CELL_OPEN;
+            cell->seen_ns = meter->read_ns;
+        }
+    }
+}

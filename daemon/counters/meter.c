@@ -145,6 +145,8 @@ struct reading *meter_update(struct meter *meter, const struct meter_orders *ord
     const uint64_t looked_ns = meter->kernel->now(meter->kernel);
 
     read_scopes(meter);
+    if (meter->kind != METER_TASKS)
+        group_confirm_deaths(meter, meter->scopes[0]);
     meter->orders = *orders;
     meter->summary.wanted_fds = 0;
     bool changed = meter->kind == METER_CGROUPS && follow_cgroups(&layout, meter);

@@ -166,6 +166,18 @@ bool pidfd_is_one(int fd) {
     return syscall(SYS_pidfd_send_signal, fd, 0, NULL, 0) == 0 || errno != EBADF;
 }
 
+int pidfd_read_pid(int pidfd) {
+    AUTO_FREE char *info = sysfs_read("", "/proc/self/fdinfo/%d", pidfd);
+    if (!info)
+        return errno == ENOENT ? -EBADF : -errno;
+    const char *field = sysfs_field(info, "Pid");
+    if (!field)
+        return -EBADF;
+    /* -1 once it is reaped, and 0 if it lives in a namespace that we cannot see into. */
+    const long pid = strtol(field, NULL, 10);
+    return pid > 0 ? (int)pid : -ESRCH;
+}
+
 bool pidfd_has_exited(int pidfd) {
     struct pollfd watch = {.fd = pidfd, .events = POLLIN};
     return poll(&watch, 1, 0) > 0;

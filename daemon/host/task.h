@@ -55,5 +55,7 @@ int task_list_processes(struct pids *ret);
 int pidfd_new(pid_t pid);
 /* Safe on any descriptor: it asks nothing of a file system, which a client might control. */
 bool pidfd_is_one(int fd);
+/* -ESRCH once it is gone, -EBADF if it is no pidfd, and -EACCES where a non-dumpable process may not look. */
+int pidfd_read_pid(int pidfd);
 /* Whether every thread of the process has exited. */
 bool pidfd_has_exited(int pidfd);

@@ -53,11 +53,9 @@ static struct job *next_job(const struct workers *workers) {
 
 static void *work(void *userdata);
 
-static void call_thread(struct workers *workers) {
-    if (workers->n_free > 0) {
-        pthread_cond_signal(&workers->wake);
+static void ensure_free_thread(struct workers *workers) {
+    if (workers->n_free > 0)
         return;
-    }
     if (workers->n_threads == MAX_THREADS)
         return;
 
@@ -76,6 +74,15 @@ static void call_thread(struct workers *workers) {
     pthread_attr_destroy(&attributes);
 }
 
+static void unlock_and_call(struct workers *workers, bool needed) {
+    if (needed)
+        ensure_free_thread(workers);
+    pthread_mutex_unlock(&workers->lock);
+    /* Only now, or the thread would wake just to wait for the lock. */
+    if (needed)
+        pthread_cond_signal(&workers->wake);
+}
+
 static void *work(void *userdata) {
     struct workers *workers = userdata;
     pthread_mutex_lock(&workers->lock);
@@ -90,9 +97,7 @@ static void *work(void *userdata) {
         job->queued = false;
         TAILQ_INSERT_TAIL(&workers->running, job, link);
         workers->n_free--;
-        if (next_job(workers))
-            call_thread(workers);
-        pthread_mutex_unlock(&workers->lock);
+        unlock_and_call(workers, next_job(workers));
 
         job->run(job);
 
@@ -142,7 +147,7 @@ int workers_new(struct event_base *loop, struct workers **ret) {
 
     /* One thread must exist, so that a job can always run even if no more can be made. */
     pthread_mutex_lock(&workers->lock);
-    call_thread(workers);
+    ensure_free_thread(workers);
     const int r = workers->n_threads > 0 ? 0 : -errno;
     pthread_mutex_unlock(&workers->lock);
     if (r < 0)
@@ -157,19 +162,17 @@ void workers_submit(struct workers *workers, struct job *job) {
     pthread_mutex_lock(&workers->lock);
     TAILQ_INSERT_TAIL(&workers->queued, job, link);
     job->queued = true;
-    if (may_start(workers, job))
-        call_thread(workers);
-    pthread_mutex_unlock(&workers->lock);
+    unlock_and_call(workers, may_start(workers, job));
 }
 
 void workers_hurry(struct workers *workers, struct job *job) {
     pthread_mutex_lock(&workers->lock);
-    if (job->queued && job->rank == RANK_ORDINARY) {
+    const bool moves = job->queued && job->rank == RANK_ORDINARY;
+    if (moves) {
         job->lane = job;
         job->rank = RANK_TRUSTED;
-        call_thread(workers);
     }
-    pthread_mutex_unlock(&workers->lock);
+    unlock_and_call(workers, moves);
 }
 
 bool workers_are_busy(const struct workers *workers) {

@@ -78,16 +78,6 @@ static int check_attr(struct opener *opener, const struct attr *attr) {
     }
 }
 
-static int pid_of(int pidfd) {
-    AUTO_FREE char *info = sysfs_read("", "/proc/self/fdinfo/%d", pidfd);
-    const char *field = info ? sysfs_field(info, "Pid") : NULL;
-    if (!field)
-        return -EBADF;
-    /* -1 once it is reaped, and 0 if it lives in a namespace that we cannot see into. */
-    const long pid = strtol(field, NULL, 10);
-    return pid > 0 ? (int)pid : -ESRCH;
-}
-
 static int check_task(int task_fd, const struct request *request) {
     struct task_status status;
     const int r = task_read_status(task_fd, &status);
@@ -101,7 +91,7 @@ static int check_task(int task_fd, const struct request *request) {
 /* With our capability the kernel makes no check of its own. A thread can change its ids, or die and leave its number
  * to another, at any moment: so it is held by its folder, and checked again before the counter leaves this process. */
 static int open_on_task(union kernel_attr *attr, const struct request *request, int pidfd, int group_fd) {
-    const int pid = pid_of(pidfd);
+    const int pid = pidfd_read_pid(pidfd);
     if (pid < 0)
         return pid;
     AUTO_CLOSE int task_fd = task_open(pid, request->tid);
@@ -182,7 +172,7 @@ int opener_answer(struct opener *opener, const void *message, size_t size, const
     case OPERATION_OPEN:
         return hand_over(open_counter(opener, &request, fds), ret_fd);
     case OPERATION_PID_OF:
-        return request.with == WITH_PIDFD ? pid_of(fds->items[0]) : -EBADMSG;
+        return request.with == WITH_PIDFD ? pidfd_read_pid(fds->items[0]) : -EBADMSG;
     case OPERATION_TRACEPOINTS:
         return hand_over(list_tracepoints(opener), ret_fd);
     case OPERATION_FILTER:

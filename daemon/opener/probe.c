@@ -94,6 +94,7 @@ bool probe_cpu_wide(void) {
 }
 
 static bool choose_event(struct features *features, struct trial *ret) {
+    size_t n_unknown = 0;
     for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
         struct trial trial = make_trial(i, features->cpu_wide, features->kernel_mode);
         int r = attempt(trial);
@@ -106,7 +107,9 @@ static bool choose_event(struct features *features, struct trial *ret) {
             trial = make_trial(i, false, features->kernel_mode);
             r = attempt(trial);
         }
+        n_unknown += r == -ENOENT;
         if (r == 0) {
+            features->lacks_generic = n_unknown == CPU_CLOCK;
             features->probe_event = (int8_t)i;
             *ret = trial;
             return true;

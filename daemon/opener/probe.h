@@ -20,6 +20,7 @@ enum {
 struct features {
     bool cpu_wide, kernel_mode, hardware_pmu, group_read_inherit, cgroup_events, exclude_guest;
     bool generic_names_pmu; /* a generic event may name its PMU in the high half of config */
+    bool lacks_generic;     /* it knows no generic hardware event, so none need be tried */
     bool selinux_enforcing;
     bool filtered;                    /* seccomp answers in the kernel's place */
     int8_t virtualized, nmi_watchdog; /* -1 where unknown */

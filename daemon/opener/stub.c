@@ -43,6 +43,10 @@ static int ask(struct stub *stub, const struct request *request, const int *fds,
 }
 
 static int open_counter(struct kernel *kernel, const struct attr *attr, const struct target *target, int group_fd) {
+    struct stub *stub = CONTAINER_OF(kernel, struct stub, kernel);
+    if (stub->features.lacks_generic && (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE))
+        return -ENOENT;
+
     struct request request = {.operation = OPERATION_OPEN,
                               .attr = *attr,
                               .cpu = target->cpu,
@@ -57,10 +61,13 @@ static int open_counter(struct kernel *kernel, const struct attr *attr, const st
             request.with |= 1U << i;
             fds[n_fds++] = offered[i];
         }
-    return ask(CONTAINER_OF(kernel, struct stub, kernel), &request, fds, n_fds, true);
+    return ask(stub, &request, fds, n_fds, true);
 }
 
 static int pid_of(struct kernel *kernel, int pidfd) {
+    const int pid = pidfd_read_pid(pidfd);
+    if (pid != -EACCES)
+        return pid;
     const struct request request = {.operation = OPERATION_PID_OF, .with = WITH_PIDFD};
     return ask(CONTAINER_OF(kernel, struct stub, kernel), &request, &pidfd, 1, false);
 }

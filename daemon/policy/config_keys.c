@@ -39,7 +39,7 @@ static int assign_duration(const struct assignment *a, uint64_t least, uint64_t 
 static int assign_limit(const struct assignment *a, enum limit limit, uint64_t *ret) {
     const struct limit_info *info = &limit_table[limit];
     if (*a->value == '\0') {
-        *ret = a->set ? UNSET : info->standard;
+        *ret = info->standard;
         return 0;
     }
     if (info->unit == UNIT_NS)
@@ -199,7 +199,8 @@ static int assign_enabled(const struct assignment *a) {
 }
 
 static int assign_max_cgroups(const struct assignment *a) {
-    return assign_limit(a, LIMIT_CGROUPS, &a->set->max_cgroups);
+    a->set->max_cgroups = UNSET;
+    return *a->value ? assign_limit(a, LIMIT_CGROUPS, &a->set->max_cgroups) : 0;
 }
 
 enum {

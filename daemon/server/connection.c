@@ -191,7 +191,7 @@ static void tidy_input(struct connection *connection) {
 
 static void on_socket(evutil_socket_t fd, short what, void *userdata);
 
-static void watch(struct connection *connection, short events) {
+static void watch(struct connection *connection, int events) {
     if (events == connection->watched)
         return;
     if (connection->watched)
@@ -238,7 +238,7 @@ static void serve(struct turn *turn) {
     tidy_input(connection);
 
     /* When it wants neither, it still has to hear of a hang-up, and hear of unread input only once. */
-    const short events = (wants_input(connection) ? EV_READ : 0) | (connection_is_behind(connection) ? EV_WRITE : 0);
+    const int events = (wants_input(connection) ? EV_READ : 0) | (connection_is_behind(connection) ? EV_WRITE : 0);
     if (!connection->broken)
         watch(connection, events ? events : EV_READ | EV_ET);
     if (is_over(connection))

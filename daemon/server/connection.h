@@ -25,7 +25,7 @@ struct connection {
     uint64_t accepted_ns;
 
     struct event event;
-    short watched;
+    int watched;
     struct turn turn;
     struct alarm deadline; /* for finishing a request */
     bool readable, at_end, timed_out, broken;

@@ -5,6 +5,7 @@
 #include "common/number.h"
 #include "host/pmu_traits.h"
 #include "host/sysfs.h"
+#include "host/task.h"
 
 enum {
     FIRST_FD = 1 << 24,
@@ -185,6 +186,11 @@ static ssize_t read_counter(struct kernel *kernel, int fd, struct group_values *
         return r;
 
     *values = (struct group_values){.enabled_ns = leader->enabled_ns, .running_ns = leader->running_ns};
+    if (fake->lagging_reads > 0) {
+        fake->lagging_reads--;
+        values->enabled_ns -= fake->clock_lag_ns;
+        values->running_ns -= fake->clock_lag_ns;
+    }
     if (counter_of(fake, fd)->sibling) {
         values->sibling_value = counter_of(fake, fd)->whole;
         return sizeof(*values);
@@ -220,9 +226,7 @@ static int identify_counter(UNUSED struct kernel *kernel, int fd, uint64_t *ret_
 }
 
 static int pid_of(UNUSED struct kernel *kernel, int pidfd) {
-    AUTO_FREE char *info = sysfs_read("", "/proc/self/fdinfo/%d", pidfd);
-    const char *field = info ? sysfs_field(info, "Pid") : NULL;
-    return field ? (int)strtol(field, NULL, 10) : -EBADF;
+    return pidfd_read_pid(pidfd);
 }
 
 static uint64_t now(struct kernel *kernel) {

@@ -31,7 +31,9 @@ struct fake {
     unsigned n_taken;                                 /* of those, by another pinned user */
     int task_cpu;                                     /* where every task runs; -1 while they sleep */
     uint64_t read_delay_ns;                           /* real time that each read takes */
-    long fail_countdown;                              /* the call at which this reaches 0 fails; negative for none */
+    uint64_t clock_lag_ns;                            /* how far behind the times of the next lagging_reads stand */
+    unsigned lagging_reads;
+    long fail_countdown; /* the call at which this reaches 0 fails; negative for none */
     int fail_errno;
 
     uint64_t now_ns;

@@ -270,6 +270,15 @@ TEST(counters_that_died_in_a_suspend_are_found_by_the_reading) {
     assert_string_equal(text_at(read_set(sim, ",'by':'cpu'"), "events|cs|parts|value"), "[4000000000,2000000000]");
 }
 
+TEST(a_clock_that_stalls_for_a_moment_is_no_death) {
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(1), "[Set s]\nEvents=cs");
+    fake_advance(sim->fake, S);
+    sim->fake->clock_lag_ns = 15 * MS;
+    sim->fake->lagging_reads = 3;
+    assert_string_equal(text_at(read_set(sim, ""), "events|cs|state"), "counted");
+    assert_int_equal(sim->fake->n_calls[FAKE_OPEN], 1);
+}
+
 TEST(a_cpu_that_was_offline_at_the_start_joins) {
     AUTO(sim_freep) struct sim *sim = sim_new(machine_new_virtual(3));
     fake_take_offline(sim->fake, 0, -1);
@@ -422,6 +431,7 @@ int main(void) {
         cmocka_unit_test(precision_and_guests_are_given_up_where_the_pmu_insists),
         cmocka_unit_test(a_cpu_that_goes_and_comes_back_is_banked_reopened_and_has_a_hole),
         cmocka_unit_test(counters_that_died_in_a_suspend_are_found_by_the_reading),
+        cmocka_unit_test(a_clock_that_stalls_for_a_moment_is_no_death),
         cmocka_unit_test(a_cpu_that_was_offline_at_the_start_joins),
         cmocka_unit_test(uncore_is_counted_once_a_socket_even_when_its_cpu_goes),
         cmocka_unit_test(uncore_follows_the_sockets_of_the_cpus_named),
