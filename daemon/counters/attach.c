@@ -44,17 +44,19 @@ static int open_cells(struct meter *meter, struct scope *scope) {
                                            .cpu = -1,
                                            .place = {-1, -1, -1, -1}});
 
-    for (size_t offset = 0; offset < cells->length; offset += cell_size(cell_at(cells, offset))) {
-        const int r = group_open(meter, scope, offset, &scope->target);
-        if (r < 0)
-            return r;
+    struct ahead ahead;
+    group_open_ahead(meter, scope, &ahead);
+    int r = 0;
+    for (size_t offset = 0; r == 0 && offset < cells->length; offset += cell_size(cell_at(cells, offset))) {
+        r = group_open(meter, scope, offset, &scope->target);
         struct cell *cell = cell_at(cells, offset);
         cell->seen_ns = meter->kernel->now(meter->kernel);
         for (size_t i = 0; i < cell->n_counts; i++)
             if (cell->counts[i].cause == CAUSE_NOT_OWNER)
-                return -EACCES;
+                r = -EACCES;
     }
-    return 0;
+    group_drop_ahead(meter);
+    return r;
 }
 
 /* Returns 1 if it was opened, 0 if it was not asked for, and -ESRCH if it is gone. */
@@ -201,7 +203,7 @@ static void open_witness(struct attachment *attachment, struct meter *meter) {
                                        ATTR_ENABLE_ON_EXEC};
     if (account_charge(meter->account, RESOURCE_DESCRIPTORS, 1, NULL) < 0)
         return;
-    attachment->witness_fd = meter->kernel->open(meter->kernel, &attr, &meter->scopes[0]->target, -1);
+    attachment->witness_fd = kernel_open_one(meter->kernel, &attr, &meter->scopes[0]->target, -1);
     if (attachment->witness_fd < 0)
         account_refund(meter->account, RESOURCE_DESCRIPTORS, 1);
 }

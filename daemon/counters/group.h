@@ -6,6 +6,17 @@
 /* Opens and starts what it can of the closed cell at OFFSET, and gives each count that fails its cause. A weak group
  * that does not open whole is split into new cells, which are left off. -ESRCH if the thread is gone. */
 int group_open(struct meter *meter, struct scope *scope, size_t offset, const struct target *target);
+/* A thread's lone counters, opened with one request to the opener, which is most of what `stat` waits for. */
+struct ahead {
+    struct attr attrs[OPEN_AT_ONCE];
+    int fds[OPEN_AT_ONCE];
+    size_t count, next;
+};
+
+/* Until it is dropped, group_open() takes from *RET what it can. */
+void group_open_ahead(struct meter *meter, const struct scope *scope, struct ahead *ret);
+void group_drop_ahead(struct meter *meter);
+
 /* Leaves the cell off. Whatever it counted since its last read is lost. */
 void group_close(struct meter *meter, struct cell *cell);
 /* Whether a count that failed beside others that opened would open now. */

@@ -30,17 +30,29 @@ void group_close(struct meter *meter, struct cell *cell) {
     cell->trouble = CAUSE_NONE;
 }
 
+/* Charges and opens one counter, or takes it from those opened ahead. */
+static int open_charged(struct meter *meter, const struct attr *attr, const struct target *target, int leader) {
+    struct ahead *ahead = meter->ahead;
+    if (ahead && leader < 0 && ahead->next < ahead->count &&
+        memcmp(&ahead->attrs[ahead->next], attr, sizeof(*attr)) == 0)
+        return ahead->fds[ahead->next++];
+
+    if (account_charge(meter->account, RESOURCE_DESCRIPTORS, 1, NULL) < 0)
+        return -EMFILE;
+    const int fd = kernel_open_one(meter->kernel, attr, target, leader);
+    if (fd < 0)
+        account_refund(meter->account, RESOURCE_DESCRIPTORS, 1);
+    return fd;
+}
+
 /* Opens ATTR, giving up what changes no count if the PMU insists, and leaves in it what opened. */
 static int open_eased(struct meter *meter, struct attr *attr, const struct target *target, int leader) {
-    int fd = account_charge(meter->account, RESOURCE_DESCRIPTORS, 1, NULL);
-    if (fd < 0)
-        return -EMFILE;
-
     const struct attr asked = *attr;
+    int fd;
     if (attr->flags & ATTR_PRECISE_MAX)
         attr->precise_ip = meter->features->max_precise_ip;
     for (;;) {
-        fd = meter->kernel->open(meter->kernel, attr, target, leader);
+        fd = open_charged(meter, attr, target, leader);
         if ((fd == -EINVAL || fd == -EOPNOTSUPP) && attr->precise_ip > 0)
             attr->precise_ip--;
         else if (fd == -EOPNOTSUPP && !(attr->flags & (ATTR_EXCLUDE_GUEST | ATTR_EXCLUDE_HOST)))
@@ -49,9 +61,7 @@ static int open_eased(struct meter *meter, struct attr *attr, const struct targe
             break;
     }
 
-    if (fd < 0)
-        account_refund(meter->account, RESOURCE_DESCRIPTORS, 1);
-    else
+    if (fd >= 0)
         meter->summary.eased |= (attr->precise_ip < asked.precise_ip ? EASED_PRECISION : 0) |
                                 (attr->flags != asked.flags ? EASED_GUEST : 0);
     return fd;
@@ -76,6 +86,28 @@ static struct attr attr_for(const struct meter *meter, const struct cell *cell, 
     if (leads && !meter->orders.paused && !(meter->orders.lent && core && meter->features->hardware_pmu))
         attr.flags |= meter->attr_flags & ATTR_ENABLE_ON_EXEC;
     return attr;
+}
+
+void group_open_ahead(struct meter *meter, const struct scope *scope, struct ahead *ret) {
+    *ret = (struct ahead){0};
+    meter->ahead = ret;
+    CELL_FOREACH(cell, &scope->totals.cells) {
+        const struct plan_member *member = cell_member(cell, meter->plan, 0);
+        const bool plain =
+            cell->n_counts == 1 && member->class != EVENT_UNCORE && !(member->attr.flags & ATTR_PRECISE_MAX);
+        if (plain && ret->count < OPEN_AT_ONCE && account_charge(meter->account, RESOURCE_DESCRIPTORS, 1, NULL) == 0)
+            ret->attrs[ret->count++] = attr_for(meter, cell, 0, true);
+    }
+    meter->kernel->open(meter->kernel, ret->attrs, ret->count, &scope->target, -1, ret->fds);
+    for (size_t i = 0; i < ret->count; i++)
+        if (ret->fds[i] < 0)
+            account_refund(meter->account, RESOURCE_DESCRIPTORS, 1);
+}
+
+void group_drop_ahead(struct meter *meter) {
+    for (struct ahead *ahead = TAKE(meter->ahead); ahead->next < ahead->count; ahead->next++)
+        if (ahead->fds[ahead->next] >= 0)
+            close_counter(meter, ahead->fds[ahead->next]);
 }
 
 static bool opens_alone(struct meter *meter, const struct cell *cell, size_t index, const struct target *target) {

@@ -61,6 +61,7 @@ struct meter {
     uint64_t checked_ns;      /* when the list of CPUs was last looked at */
     uint64_t read_ns;         /* when it was last read */
     struct plan_member *used; /* unless NULL, each event's first member as it was opened */
+    struct ahead *ahead;
     char *hierarchy;
 };
 

@@ -91,9 +91,11 @@ static void on_tick(struct alarm *alarm) {
     const bool same_cpus = last && last->summary.online_digest == engine_look_at_cpus(set->engine, tick_ns);
     if (same_cpus)
         set->reader.orders.same_cpus_ns = tick_ns;
-    if (!same_cpus || set_has_cgroups(set) || last->summary.wants_retry)
-        reader_update(&set->reader, NULL);
+    /* The reading for the history is the update too, unless one was at hand. */
+    set->reader.wants_update |= !same_cpus || set_has_cgroups(set) || last->summary.wants_retry;
     record(set, tick_ns);
+    if (set->reader.wants_update)
+        reader_update(&set->reader, NULL);
     if (set->reader.last)
         log_troubles(set, set->reader.last);
 }

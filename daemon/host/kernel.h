@@ -45,10 +45,16 @@ enum {
     GROUP_READ_MAX = 16 * 1024
 };
 
+enum {
+    OPEN_AT_ONCE = 16
+};
+
 struct kernel {
     const char *root;
-    /* Returns a descriptor. GROUP_FD is the leader's, or -1. */
-    int (*open)(struct kernel *kernel, const struct attr *attr, const struct target *target, int group_fd);
+    /* Opens up to OPEN_AT_ONCE counters, and gives each a descriptor or an error in FDS. GROUP_FD is the leader's, or
+     * -1. */
+    void (*open)(struct kernel *kernel, const struct attr *attrs, size_t count, const struct target *target,
+                 int group_fd, int *fds);
     /* Returns the bytes read: 0 for a pinned group that lost its counters. */
     ssize_t (*read)(struct kernel *kernel, int fd, struct group_values *values, size_t size);
     int (*enable)(struct kernel *kernel, int fd, bool on);
@@ -61,3 +67,10 @@ struct kernel {
     /* CLOCK_BOOTTIME. */
     uint64_t (*now)(struct kernel *kernel);
 };
+
+static inline int kernel_open_one(struct kernel *kernel, const struct attr *attr, const struct target *target,
+                                  int group_fd) {
+    int fd;
+    kernel->open(kernel, attr, 1, target, group_fd, &fd);
+    return fd;
+}

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "host/attr.h"
+#include "host/kernel.h"
 
 enum operation {
-    OPERATION_OPEN,        /* answered with the counter */
+    OPERATION_OPEN,        /* answered with the counters that opened */
     OPERATION_PID_OF,      /* takes a pidfd; answered with its pid */
     OPERATION_TRACEPOINTS, /* answered with a memfd that lists them */
     OPERATION_FILTER,      /* takes a counter, and a memfd with its filter */
@@ -26,7 +26,8 @@ enum {
 struct request {
     uint32_t operation;
     uint32_t with;
-    struct attr attr;
+    uint64_t n_attrs;
+    struct attr attrs[OPEN_AT_ONCE];
     int32_t cpu;
     int32_t tid;
     uint32_t uid;
@@ -34,5 +35,6 @@ struct request {
 };
 
 struct answer {
-    int32_t result; /* not negative, or an errno negated */
+    int32_t result;               /* not negative, or an errno negated */
+    int32_t errors[OPEN_AT_ONCE]; /* for each attr, the same */
 };

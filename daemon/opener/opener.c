@@ -13,7 +13,6 @@
 #include "host/pmu_traits.h"
 #include "host/sysfs.h"
 #include "host/task.h"
-#include "opener/message.h"
 #include "opener/privilege.h"
 #include "opener/syscall.h"
 #include "opener/tracefs.h"
@@ -88,9 +87,31 @@ static int check_task(int task_fd, const struct request *request) {
     return task_is_open_to(&status, request->uid, request->gid) ? 0 : -ENOTOWNER;
 }
 
+static int hand_over(int fd, struct outcome *outcome) {
+    if (fd >= 0)
+        outcome->fds.items[outcome->fds.count++] = fd;
+    return MIN(fd, 0);
+}
+
+static void open_each(struct opener *opener, const struct request *request, pid_t pid, int cpu, int group_fd,
+                      unsigned long flags, struct outcome *outcome) {
+    for (size_t i = 0; i < request->n_attrs; i++) {
+        union kernel_attr attr;
+        kernel_attr_init(&attr, &request->attrs[i]);
+        if (!opener->features.exclude_guest && opener->features.probe_event >= 0)
+            attr.fields.exclude_guest = 0;
+
+        int fd = check_attr(opener, &request->attrs[i]);
+        if (fd == 0)
+            fd = perf_open(&attr, pid, cpu, group_fd, flags);
+        outcome->answer.errors[i] = hand_over(fd, outcome);
+    }
+}
+
 /* With our capability the kernel makes no check of its own. A thread can change its ids, or die and leave its number
- * to another, at any moment: so it is held by its folder, and checked again before the counter leaves this process. */
-static int open_on_task(union kernel_attr *attr, const struct request *request, int pidfd, int group_fd) {
+ * to another, at any moment: so it is held by its folder, and checked again before the counters leave this process. */
+static int open_on_task(struct opener *opener, const struct request *request, int pidfd, int group_fd,
+                        struct outcome *outcome) {
     const int pid = pidfd_read_pid(pidfd);
     if (pid < 0)
         return pid;
@@ -100,34 +121,28 @@ static int open_on_task(union kernel_attr *attr, const struct request *request, 
     if (pidfd_has_exited(pidfd))
         return -ESRCH;
 
-    int r = check_task(task_fd, request);
+    const int r = check_task(task_fd, request);
     if (r < 0)
         return r;
-    AUTO_CLOSE int fd = perf_open(attr, request->tid, -1, group_fd, 0);
-    r = check_task(task_fd, request);
-    return r < 0 ? r : take_fd(&fd);
+    open_each(opener, request, request->tid, -1, group_fd, 0, outcome);
+    return check_task(task_fd, request);
 }
 
-static int open_counter(struct opener *opener, const struct request *request, const struct wire_fds *fds) {
+static int open_counters(struct opener *opener, const struct request *request, const struct wire_fds *fds,
+                         struct outcome *outcome) {
     size_t next = 0;
     const int group_fd = request->with & WITH_GROUP ? fds->items[next++] : -1;
     const int cgroup_fd = request->with & WITH_CGROUP ? fds->items[next++] : -1;
     const int pidfd = request->with & WITH_PIDFD ? fds->items[next] : -1;
 
-    const int r = check_attr(opener, &request->attr);
-    if (r < 0)
-        return r;
-
-    union kernel_attr attr;
-    kernel_attr_init(&attr, &request->attr);
-    if (!opener->features.exclude_guest && opener->features.probe_event >= 0)
-        attr.fields.exclude_guest = 0;
-
+    if (request->n_attrs > OPEN_AT_ONCE)
+        return -EBADMSG;
     if (pidfd >= 0)
-        return request->tid > 0 ? open_on_task(&attr, request, pidfd, group_fd) : -EINVAL;
+        return request->tid > 0 ? open_on_task(opener, request, pidfd, group_fd, outcome) : -EINVAL;
     if (request->cpu < 0)
         return -EINVAL;
-    return perf_open(&attr, cgroup_fd, request->cpu, group_fd, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+    open_each(opener, request, cgroup_fd, request->cpu, group_fd, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0, outcome);
+    return 0;
 }
 
 static int list_tracepoints(struct opener *opener) {
@@ -154,14 +169,10 @@ static int set_filter(int counter_fd, int filter_fd) {
     return ioctl(counter_fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
 }
 
-static int hand_over(int fd, int *ret_fd) {
-    *ret_fd = MAX(fd, -1);
-    return MIN(fd, 0);
-}
-
-int opener_answer(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds, int *ret_fd) {
+static int carry_out(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds,
+                     struct outcome *outcome) {
     struct request request;
-    *ret_fd = -1;
+
     if (size != sizeof(request))
         return -EBADMSG;
     memcpy(&request, message, size);
@@ -170,11 +181,11 @@ int opener_answer(struct opener *opener, const void *message, size_t size, const
 
     switch (request.operation) {
     case OPERATION_OPEN:
-        return hand_over(open_counter(opener, &request, fds), ret_fd);
+        return open_counters(opener, &request, fds, outcome);
     case OPERATION_PID_OF:
         return request.with == WITH_PIDFD ? pidfd_read_pid(fds->items[0]) : -EBADMSG;
     case OPERATION_TRACEPOINTS:
-        return hand_over(list_tracepoints(opener), ret_fd);
+        return hand_over(list_tracepoints(opener), outcome);
     case OPERATION_FILTER:
         return request.with == (WITH_GROUP | WITH_FILTER) ? set_filter(fds->items[0], fds->items[1]) : -EBADMSG;
     case OPERATION_QUIT:
@@ -184,6 +195,14 @@ int opener_answer(struct opener *opener, const void *message, size_t size, const
     }
 }
 
+void opener_answer(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds,
+                   struct outcome *ret) {
+    *ret = (struct outcome){0};
+    ret->answer.result = carry_out(opener, message, size, fds, ret);
+    if (ret->answer.result < 0)
+        wire_fds_done(&ret->fds);
+}
+
 static int serve_one(struct opener *opener, int socket_fd) {
     char message[sizeof(struct request) + 1];
     AUTO(wire_fds_done) struct wire_fds fds = {.count = 0};
@@ -191,18 +210,17 @@ static int serve_one(struct opener *opener, int socket_fd) {
     if (size <= 0)
         return -ECONNRESET;
 
-    AUTO_CLOSE int fd = -1;
-    struct answer answer = {opener_answer(opener, message, (size_t)size, &fds, &fd)};
-    if (answer.result == -ESHUTDOWN)
+    struct outcome outcome;
+    opener_answer(opener, message, (size_t)size, &fds, &outcome);
+    if (outcome.answer.result == -ESHUTDOWN)
         return -ESHUTDOWN;
 
     /* Whoever closes a descriptor last waits for it, and that must not be us. */
     wire_fds_done(&fds);
-    ssize_t sent = wire_send(socket_fd, &answer, sizeof(answer), &fd, fd >= 0);
-    if (sent == -ETOOMANYREFS) {
-        answer.result = -EMFILE;
-        sent = wire_send(socket_fd, &answer, sizeof(answer), NULL, 0);
-    }
+    ssize_t sent = wire_send(socket_fd, &outcome.answer, sizeof(outcome.answer), outcome.fds.items, outcome.fds.count);
+    wire_fds_done(&outcome.fds);
+    if (sent == -ETOOMANYREFS)
+        sent = wire_send(socket_fd, &(struct answer){.result = -EMFILE}, sizeof(struct answer), NULL, 0);
     return sent < 0 ? (int)sent : 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "common/text.h"
 #include "common/wire.h"
+#include "opener/message.h"
 #include "opener/probe.h"
 
 struct opener {
@@ -18,6 +19,11 @@ void opener_done(struct opener *opener);
  */
 int opener_run(int socket_fd);
 
-/* Answers one message, of any size and content. The descriptors stay the caller's, and *RET_FD, unless -1, becomes so.
- */
-int opener_answer(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds, int *ret_fd);
+struct outcome {
+    struct answer answer;
+    struct wire_fds fds; /* the caller's to close */
+};
+
+/* Answers one message, of any size and content. Its descriptors stay the caller's. */
+void opener_answer(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds,
+                   struct outcome *ret);

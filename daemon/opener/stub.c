@@ -21,38 +21,43 @@ enum {
     LARGEST_CATALOGUE = 16 << 20
 };
 
-/* Returns the result, or the descriptor if WANTS_FD. */
-static int ask(struct stub *stub, const struct request *request, const int *fds, size_t n_fds, bool wants_fd) {
-    struct answer answer = {-EIO};
-    AUTO(wire_fds_done) struct wire_fds received = {.count = 0};
-
+static void exchange(struct stub *stub, const struct request *request, const int *fds, size_t n_fds,
+                     struct outcome *ret) {
+    *ret = (struct outcome){.answer.result = -EIO};
     pthread_mutex_lock(&stub->lock);
     const ssize_t sent = stub->broken ? -EIO : wire_send(stub->fd, request, sizeof(*request), fds, n_fds);
     if (sent == -ETOOMANYREFS)
-        answer.result = -EMFILE;
+        ret->answer.result = -EMFILE;
     /* A late answer would be taken for the next request's, so there is no going on after a silence. */
-    if (sent >= 0 && wire_receive(stub->fd, &answer, sizeof(answer), 0, &received) != sizeof(answer)) {
+    if (sent >= 0 && wire_receive(stub->fd, &ret->answer, sizeof(ret->answer), 0, &ret->fds) != sizeof(ret->answer)) {
         stub->broken = true;
         kill(getpid(), SIGCHLD);
     }
     pthread_mutex_unlock(&stub->lock);
-
-    if (answer.result < 0 || !wants_fd)
-        return answer.result;
-    return received.count == 1 ? received.items[--received.count] : -EMFILE;
 }
 
-static int open_counter(struct kernel *kernel, const struct attr *attr, const struct target *target, int group_fd) {
-    struct stub *stub = CONTAINER_OF(kernel, struct stub, kernel);
-    if (stub->features.lacks_generic && (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE))
-        return -ENOENT;
+/* Returns the result, or the descriptor if WANTS_FD. */
+static int ask(struct stub *stub, const struct request *request, const int *fds, size_t n_fds, bool wants_fd) {
+    struct outcome outcome;
+    exchange(stub, request, fds, n_fds, &outcome);
+    if (outcome.answer.result < 0 || !wants_fd)
+        return outcome.answer.result;
+    return outcome.fds.count > 0 ? outcome.fds.items[0] : -EMFILE;
+}
 
-    struct request request = {.operation = OPERATION_OPEN,
-                              .attr = *attr,
-                              .cpu = target->cpu,
-                              .tid = target->tid,
-                              .uid = target->uid,
-                              .gid = target->gid};
+static bool is_known_to_lack(const struct stub *stub, const struct attr *attr) {
+    return stub->features.lacks_generic && (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE);
+}
+
+static void open_counters(struct kernel *kernel, const struct attr *attrs, size_t count, const struct target *target,
+                          int group_fd, int *counters) {
+    struct stub *stub = CONTAINER_OF(kernel, struct stub, kernel);
+    struct request request = {
+        .operation = OPERATION_OPEN, .cpu = target->cpu, .tid = target->tid, .uid = target->uid, .gid = target->gid};
+    for (size_t i = 0; i < count; i++)
+        if (!is_known_to_lack(stub, &attrs[i]))
+            request.attrs[request.n_attrs++] = attrs[i];
+
     const int offered[] = {group_fd, target->cgroup_fd, target->pidfd};
     int fds[ARRAY_SIZE(offered)];
     size_t n_fds = 0;
@@ -61,7 +66,17 @@ static int open_counter(struct kernel *kernel, const struct attr *attr, const st
             request.with |= 1U << i;
             fds[n_fds++] = offered[i];
         }
-    return ask(stub, &request, fds, n_fds, true);
+    struct outcome outcome = {0};
+    if (request.n_attrs > 0)
+        exchange(stub, &request, fds, n_fds, &outcome);
+
+    /* Where this process has no room, the last descriptors do not arrive. */
+    for (size_t i = 0, asked = 0, taken = 0; i < count; i++) {
+        const int r = is_known_to_lack(stub, &attrs[i]) ? -ENOENT
+                      : outcome.answer.result < 0       ? outcome.answer.result
+                                                        : outcome.answer.errors[asked++];
+        counters[i] = r < 0 ? r : taken < outcome.fds.count ? outcome.fds.items[taken++] : -EMFILE;
+    }
 }
 
 static int pid_of(struct kernel *kernel, int pidfd) {
@@ -155,7 +170,7 @@ int stub_start(struct stub *stub, const char *root, const char *socket_path) {
 
     *stub = (struct stub){
         .kernel = {.root = root,
-                   .open = open_counter,
+                   .open = open_counters,
                    .read = read_counter,
                    .enable = enable_counter,
                    .set_filter = set_filter,

@@ -19,9 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < fds.count; i++)
         fds.items[i] = opener.tracefs_fd;
 
-    int fd;
-    const int r = opener_answer(&opener, size == sizeof(request) ? (const void *)&request : data, size, &fds, &fd);
-    if (r >= 0 || fd != -1)
+    struct outcome outcome;
+    opener_answer(&opener, size == sizeof(request) ? (const void *)&request : data, size, &fds, &outcome);
+    if (outcome.answer.result > 0 || outcome.fds.count > 0)
         abort();
     return 0;
 }

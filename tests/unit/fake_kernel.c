@@ -150,6 +150,12 @@ static int open_counter(struct kernel *kernel, const struct attr *attr, const st
     return FIRST_FD + (int)slot;
 }
 
+static void open_counters(struct kernel *kernel, const struct attr *attrs, size_t count, const struct target *target,
+                          int group_fd, int *fds) {
+    for (size_t i = 0; i < count; i++)
+        fds[i] = open_counter(kernel, &attrs[i], target, group_fd);
+}
+
 static void dissolve(struct fake *fake, long leader) {
     for (long slot = leader, next; slot != NONE; slot = next) {
         next = fake->counters[slot].next;
@@ -361,7 +367,7 @@ static void read_pmus(struct fake *fake, const char *root) {
 struct fake *fake_new(const struct machine *machine) {
     struct fake *fake = xcalloc(1, sizeof(*fake));
     *fake = (struct fake){
-        .kernel = {machine->root, open_counter, read_counter, enable_counter, set_filter, identify_counter,
+        .kernel = {machine->root, open_counters, read_counter, enable_counter, set_filter, identify_counter,
                    close_counter, pid_of, now},
         .features = {.cpu_wide = true,
                      .kernel_mode = true,

@@ -17,8 +17,12 @@ static int answer(const struct request *request, int fd) {
     AUTO(machine_freep) struct machine *tracefs = machine_new();
     machine_write(tracefs, "1", "/events/ftrace/function/id");
     AUTO(opener_done) struct opener opener = {.tracefs_fd = open(tracefs->root, O_PATH | O_CLOEXEC)};
-    AUTO_CLOSE int counter = -1;
-    return opener_answer(&opener, request, sizeof(*request), &(struct wire_fds){{fd}, fd >= 0}, &counter);
+    struct request one = *request;
+    one.n_attrs = MAX(one.n_attrs, 1);
+    struct outcome outcome;
+    opener_answer(&opener, &one, sizeof(one), &(struct wire_fds){{fd}, fd >= 0}, &outcome);
+    assert_int_equal(outcome.fds.count, 0);
+    return outcome.answer.result != 0 ? outcome.answer.result : outcome.answer.errors[0];
 }
 
 TEST(the_opener_refuses_what_is_refused_to_all) {
@@ -32,13 +36,13 @@ TEST(the_opener_refuses_what_is_refused_to_all) {
         {.type = PERF_TYPE_BREAKPOINT, .bp_type = HW_BREAKPOINT_W, .config1 = 4096, .config2 = UINT64_MAX},
     };
     for (size_t i = 0; i < ARRAY_SIZE(forbidden); i++)
-        assert_int_equal(answer(&(struct request){.attr = forbidden[i]}, -1), -EFORBIDDEN);
-    assert_int_equal(answer(&(struct request){.attr.type = 987654}, -1), -ENOENT);
+        assert_int_equal(answer(&(struct request){.attrs[0] = forbidden[i]}, -1), -EFORBIDDEN);
+    assert_int_equal(answer(&(struct request){.attrs[0].type = 987654}, -1), -ENOENT);
 
     const int64_t uprobe = sysfs_read_int("", -1, PMU_DIRECTORY "/uprobe/type");
     if (uprobe >= 0) {
-        assert_int_equal(answer(&(struct request){.attr.type = (uint32_t)uprobe}, -1), -EFORBIDDEN);
-        assert_int_equal(answer(&(struct request){.attr.config = (uint64_t)uprobe << 32}, -1), -EFORBIDDEN);
+        assert_int_equal(answer(&(struct request){.attrs[0].type = (uint32_t)uprobe}, -1), -EFORBIDDEN);
+        assert_int_equal(answer(&(struct request){.attrs[0].config = (uint64_t)uprobe << 32}, -1), -EFORBIDDEN);
     }
 }
 
@@ -46,7 +50,7 @@ TEST(the_opener_checks_tasks_by_itself) {
     AUTO_CLOSE int pidfd = pidfd_new(getpid());
     AUTO_CLOSE int stranger = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct request request = {
-        .with = WITH_PIDFD, .attr.type = PERF_TYPE_SOFTWARE, .tid = getpid(), .uid = getuid() + 1};
+        .with = WITH_PIDFD, .attrs[0].type = PERF_TYPE_SOFTWARE, .tid = getpid(), .uid = getuid() + 1};
     assert_int_equal(answer(&request, pidfd), -ENOTOWNER);
     assert_int_equal(answer(&request, stranger), -EBADF);
 
@@ -55,14 +59,15 @@ TEST(the_opener_checks_tasks_by_itself) {
     assert_int_equal(answer(&request, pidfd), -ESRCH);
     request.tid = 0;
     assert_int_equal(answer(&request, pidfd), -EINVAL);
-    assert_int_equal(answer(&(struct request){.attr.type = PERF_TYPE_SOFTWARE, .cpu = -1}, -1), -EINVAL);
+    assert_int_equal(answer(&(struct request){.attrs[0].type = PERF_TYPE_SOFTWARE, .cpu = -1}, -1), -EINVAL);
     assert_int_equal(answer(&(struct request){OPERATION_PID_OF, WITH_PIDFD}, pidfd), getpid());
 }
 
 TEST(a_malformed_message_is_refused) {
-    int fd;
-    assert_int_equal(opener_answer(&(struct opener){.tracefs_fd = -1}, "x", 1, &(struct wire_fds){.count = 0}, &fd),
-                     -EBADMSG);
+    struct outcome outcome;
+    opener_answer(&(struct opener){.tracefs_fd = -1}, "x", 1, &(struct wire_fds){.count = 0}, &outcome);
+    assert_int_equal(outcome.answer.result, -EBADMSG);
+    assert_int_equal(answer(&(struct request){.n_attrs = OPEN_AT_ONCE + 1}, -1), -EBADMSG);
     assert_int_equal(answer(&(struct request){.operation = 99}, -1), -EBADMSG);
     assert_int_equal(answer(&(struct request){.with = WITH_GROUP}, -1), -EBADMSG);
     assert_int_equal(answer(&(struct request){.with = 16}, 0), -EBADMSG);
