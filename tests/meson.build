@@ -6,5 +6,7 @@ if get_option('fuzz')
     subdir('fuzz')
 elif not get_option('tests').disabled()
     subdir('system/programs')
+endif
+if not get_option('tests').disabled()
     subdir('bench')
 endif

@@ -43,6 +43,15 @@ const char *table_part_name(const struct table *table, size_t part, char space[s
     if (table->parts[part].name)
         return table->parts[part].name;
 
+    /* There may be thousands of these, and snprintf takes as long as all else that a CPU needs. */
+    if (table->by == BY_CPU) {
+        char *digit = space + 47;
+        *digit = '\0';
+        for (int cpu = unpack(key, 0); *digit == '\0' || cpu > 0; cpu /= 10)
+            *--digit = (char)('0' + cpu % 10);
+        return digit;
+    }
+
     /* A machine that names no dies or nodes has one. */
     if (table->by == BY_CORE)
         snprintf(space, 48, "S%d-D%d-C%d", unpack(key, 2), MAX(unpack(key, 1), 0), unpack(key, 0));

@@ -7,6 +7,10 @@
 #include "server/connection.h"
 #include "server/methods.h"
 
+enum {
+    RECALLED_BYTES = 512
+};
+
 /* The shared buffer is given back once a large reply has stretched it past this. */
 enum {
     KEPT_REPLY_BYTES = 256 << 10
@@ -198,6 +202,26 @@ static bool parse_request(struct call *call, const char *text, size_t length) {
     return call->open;
 }
 
+static bool parse_or_recall(struct call *call, const char *text, size_t length) {
+    struct server *server = call_server(call);
+    struct buffer *last = &server->last_text;
+    if (server->last_request && last->length == length && memcmp(last->data, text, length) == 0 &&
+        server->tokener_depth == server_limit(server, LIMIT_REQUEST_DEPTH)) {
+        call->request = json_object_get(server->last_request);
+        return true;
+    }
+
+    json_object_put(TAKE(server->last_request));
+    if (!parse_request(call, text, length))
+        return false;
+    if (length <= RECALLED_BYTES) {
+        last->length = 0;
+        buffer_add(last, text, length);
+        server->last_request = json_object_get(call->request);
+    }
+    return true;
+}
+
 /* Returns the method's name, or NULL if the call has failed. */
 static const char *read_envelope(struct call *call) {
     const char *method = NULL;
@@ -238,7 +262,7 @@ void call_start(struct call *call, const char *text, size_t length, bool newline
 
     *call = (struct call){.open = true, .newline = newline};
     call_server(call)->n_requests++;
-    const char *method = parse_request(call, text, length) ? read_envelope(call) : NULL;
+    const char *method = parse_or_recall(call, text, length) ? read_envelope(call) : NULL;
     if (method)
         methods_dispatch(call, method);
 }

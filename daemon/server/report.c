@@ -48,14 +48,15 @@ static void write_column(struct buffer *out, const char *key, const struct repor
 static void write_event_parts(struct buffer *out, const struct report *report, size_t event) {
     json_open_object(out, "parts");
     write_column(out, "value", report, event, COLUMN_VALUE);
-    if (report->window_has_parts)
+    if (report->window && report->window_has_parts)
         write_column(out, "delta", report, event, COLUMN_DELTA);
     if (report->raw) {
         write_column(out, "raw", report, event, COLUMN_RAW);
         write_column(out, "enabled_ns", report, event, COLUMN_ENABLED);
         write_column(out, "running_ns", report, event, COLUMN_RUNNING);
 
-        const struct table *table = report->window_has_parts && report->window_ns > 0 ? report->window : report->totals;
+        const struct table *table =
+            report->window && report->window_has_parts && report->window_ns > 0 ? report->window : report->totals;
         json_open_array(out, "state");
         for (size_t part = 0; part < table->n_parts; part++) {
             const struct entry *entry = table_entry(table, event, part);

@@ -62,6 +62,8 @@ void server_free(struct server *server) {
         event_base_free(engine->loop);
     if (server->tokener)
         json_tokener_free(server->tokener);
+    json_object_put(server->last_request);
+    buffer_done(&server->last_text);
     buffer_done(&server->reply);
     report_cache_done(&server->cache);
     free(server);

@@ -34,6 +34,8 @@ struct server {
 
     struct json_tokener *tokener;
     uint64_t tokener_depth;
+    struct buffer last_text; /* the last short request, and its tree: pollers send the same one again and again */
+    struct json_object *last_request;
     struct buffer reply; /* the one being written */
     struct report_cache cache;
     char host[HOST_NAME_MAX + 1];

@@ -19,7 +19,8 @@ static int compare_times(const void *a, const void *b) {
 
 static void print_quantile(const char *name, uint64_t *times, size_t count, size_t percent) {
     qsort(times, count, sizeof(*times), compare_times);
-    printf("%s %.1f\n", name, (double)times[count * percent / 100] / 1000);
+    const uint64_t ns = times[count * percent / 100];
+    printf("%s %.1f\n", name, (double)ns / 1000);
 }
 
 static double plausible_rate(const struct attr *attr, int cpu) {

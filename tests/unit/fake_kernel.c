@@ -47,7 +47,7 @@ static struct fake *lock(struct fake *fake) {
     return fake;
 }
 
-#define LOCKED(source) AUTO(unlock) struct fake *fake = lock(source)
+#define HOLD_LOCK(fake) AUTO(unlock) UNUSED struct fake *held = lock(fake)
 
 static int count_call(struct fake *fake, enum fake_call call) {
     fake->n_calls[call]++;
@@ -122,7 +122,8 @@ static int check_joining(const struct fake *fake, const struct fake_counter *lea
 }
 
 static int open_counter(struct kernel *kernel, const struct attr *attr, const struct target *target, int group_fd) {
-    LOCKED(fake_of(kernel));
+    struct fake *fake = fake_of(kernel);
+    HOLD_LOCK(fake);
     struct fake_counter new = {
         .open = true, .enabled = !(attr->flags & ATTR_DISABLED), .attr = *attr, .cpu = target->cpu, .next = NONE};
     int r = count_call(fake, FAKE_OPEN);
@@ -165,7 +166,8 @@ static void dissolve(struct fake *fake, long leader) {
 }
 
 static void close_counter(struct kernel *kernel, int fd) {
-    LOCKED(fake_of(kernel));
+    struct fake *fake = fake_of(kernel);
+    HOLD_LOCK(fake);
     struct fake_counter *counter = counter_of(fake, fd);
     const long slot = fd - FIRST_FD;
     if (counter->leader == slot)
@@ -185,7 +187,8 @@ static ssize_t read_counter(struct kernel *kernel, int fd, struct group_values *
          end && clock_ns(CLOCK_MONOTONIC) < end;)
         continue;
 
-    LOCKED(fake_of(kernel));
+    struct fake *fake = fake_of(kernel);
+    HOLD_LOCK(fake);
     const struct fake_counter *leader = &fake->counters[counter_of(fake, fd)->leader];
     const int r = count_call(fake, FAKE_READ);
     if (r < 0 || leader->pin_lost)
@@ -210,7 +213,8 @@ static ssize_t read_counter(struct kernel *kernel, int fd, struct group_values *
 }
 
 static int enable_counter(struct kernel *kernel, int fd, bool on) {
-    LOCKED(fake_of(kernel));
+    struct fake *fake = fake_of(kernel);
+    HOLD_LOCK(fake);
     const int r = count_call(fake, FAKE_ENABLE);
     /* Enabling a dead counter sets its clock going, and for a cgroup's it has crashed Linux 6.1. */
     if (on && counter_of(fake, fd)->dead)
@@ -236,7 +240,8 @@ static int pid_of(UNUSED struct kernel *kernel, int pidfd) {
 }
 
 static uint64_t now(struct kernel *kernel) {
-    LOCKED(fake_of(kernel));
+    struct fake *fake = fake_of(kernel);
+    HOLD_LOCK(fake);
     return fake->now_ns;
 }
 
@@ -260,8 +265,8 @@ static void run_group(struct fake *fake, struct fake_counter *leader, int cpu, u
     }
 }
 
-void fake_advance(struct fake *source, uint64_t ns) {
-    LOCKED(source);
+void fake_advance(struct fake *fake, uint64_t ns) {
+    HOLD_LOCK(fake);
     AUTO_FREE struct fake_counter **leaders = xcalloc(fake->n_slots, sizeof(*leaders));
     AUTO_FREE unsigned *used = xcalloc(CPUSET_MAX, sizeof(*used));
     size_t count = 0;
@@ -305,8 +310,8 @@ static void kill_counters(struct fake *fake, int cpu, int heir) {
     }
 }
 
-void fake_kill_counters(struct fake *source, int cpu) {
-    LOCKED(source);
+void fake_kill_counters(struct fake *fake, int cpu) {
+    HOLD_LOCK(fake);
     kill_counters(fake, cpu, NONE);
 }
 
@@ -315,8 +320,8 @@ static void write_cpus(const struct fake *fake, const struct cpuset *cpus, const
     machine_write(fake->machine, text, "%s", path);
 }
 
-void fake_take_offline(struct fake *source, int cpu, int heir) {
-    LOCKED(source);
+void fake_take_offline(struct fake *fake, int cpu, int heir) {
+    HOLD_LOCK(fake);
     kill_counters(fake, cpu, heir);
     cpuset_remove(&fake->online, cpu);
     write_cpus(fake, &fake->online, "/sys/devices/system/cpu/online");
@@ -332,14 +337,14 @@ void fake_take_offline(struct fake *source, int cpu, int heir) {
     }
 }
 
-void fake_bring_online(struct fake *source, int cpu) {
-    LOCKED(source);
+void fake_bring_online(struct fake *fake, int cpu) {
+    HOLD_LOCK(fake);
     cpuset_add(&fake->online, cpu);
     write_cpus(fake, &fake->online, "/sys/devices/system/cpu/online");
 }
 
-size_t fake_core_counters_in_use(struct fake *source) {
-    LOCKED(source);
+size_t fake_core_counters_in_use(struct fake *fake) {
+    HOLD_LOCK(fake);
     size_t count = 0;
     for (size_t i = 0; i < fake->n_slots; i++) {
         const struct fake_counter *counter = &fake->counters[i];
