@@ -247,7 +247,7 @@ int opener_run(int socket_fd) {
     if (r < 0)
         return log_error(r, "cannot drop the opener's capabilities: %s", strerror(-r));
 
-    probe_run(&opener.features);
+    probe_run("", &opener.features);
     wire_send(socket_fd, &opener.features, sizeof(opener.features), NULL, 0);
 
     struct pollfd watched[] = {{.fd = socket_fd, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};

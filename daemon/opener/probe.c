@@ -140,22 +140,22 @@ static uint32_t find_attr_features(const struct features *features, struct trial
 }
 
 /* A core PMU is called cpu, or lists its CPUs. */
-static void probe_core_pmus(struct features *features, struct trial trial) {
+static void probe_core_pmus(const char *root, struct features *features, struct trial trial) {
     AUTO(strings_done) struct strings names = {0};
-    sysfs_list("", &names, PMU_DIRECTORY);
+    sysfs_list(root, &names, PMU_DIRECTORY);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (!streq(name, "cpu") && !sysfs_exists("", PMU_DIRECTORY "/%s/cpus", name))
+        if (!streq(name, "cpu") && !sysfs_exists(root, PMU_DIRECTORY "/%s/cpus", name))
             continue;
 
         /* x86 refuses precise_ip on an event that does not sample, so its limit is read instead. */
-        const int64_t limit = sysfs_read_int("", 0, PMU_DIRECTORY "/%s/caps/max_precise", name);
+        const int64_t limit = sysfs_read_int(root, 0, PMU_DIRECTORY "/%s/caps/max_precise", name);
         features->max_precise_ip = MAX(features->max_precise_ip, (uint32_t)limit & 3);
 
         struct trial named = trial;
         named.pid = 0;
         named.cpu = -1;
-        named.attr.fields.config |= (uint64_t)sysfs_read_int("", 0, PMU_DIRECTORY "/%s/type", name) << 32;
+        named.attr.fields.config |= (uint64_t)sysfs_read_int(root, 0, PMU_DIRECTORY "/%s/type", name) << 32;
         features->generic_names_pmu |= attempt(named) == 0;
     }
     for (uint32_t level = 3; level > features->max_precise_ip; level--)
@@ -163,8 +163,8 @@ static void probe_core_pmus(struct features *features, struct trial trial) {
             features->max_precise_ip = level;
 }
 
-static bool probe_cgroup_events(void) {
-    AUTO_FREE char *hierarchy = cgroup_find_hierarchy("");
+static bool probe_cgroup_events(const char *root) {
+    AUTO_FREE char *hierarchy = cgroup_find_hierarchy(root);
     AUTO_CLOSE int fd = hierarchy ? open(hierarchy, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     struct trial trial = make_trial(CPU_CLOCK, true, true);
     trial.pid = fd;
@@ -172,30 +172,30 @@ static bool probe_cgroup_events(void) {
     return fd >= 0 && attempt(trial) == 0;
 }
 
-static int8_t find_virtualized(void) {
+static int8_t find_virtualized(const char *root) {
     static const char *const vendors[] = {"QEMU", "KVM", "VMware", "Xen", "Microsoft Corporation", "Parallels"};
 
-    if (sysfs_exists("", "/sys/hypervisor/type"))
+    if (sysfs_exists(root, "/sys/hypervisor/type"))
         return 1;
-    AUTO_FREE char *cpuinfo = sysfs_read("", "/proc/cpuinfo");
+    AUTO_FREE char *cpuinfo = sysfs_read(root, "/proc/cpuinfo");
     if (cpuinfo && sysfs_field(cpuinfo, "flags"))
         return strstr(cpuinfo, " hypervisor") ? 1 : 0;
 
-    AUTO_FREE char *board = sysfs_read("", "/sys/firmware/devicetree/base/compatible");
+    AUTO_FREE char *board = sysfs_read(root, "/sys/firmware/devicetree/base/compatible");
     if (board)
         return streq(board, "linux,dummy-virt") ? 1 : 0;
-    AUTO_FREE char *vendor = sysfs_read("", "/sys/class/dmi/id/sys_vendor");
+    AUTO_FREE char *vendor = sysfs_read(root, "/sys/class/dmi/id/sys_vendor");
     for (size_t i = 0; vendor && i < ARRAY_SIZE(vendors); i++)
         if (text_after(vendor, vendors[i]))
             return 1;
     return -1;
 }
 
-void probe_run(struct features *features) {
-    features->paranoid = (int32_t)sysfs_read_int("", PARANOID_UNKNOWN, "/proc/sys/kernel/perf_event_paranoid");
-    features->nmi_watchdog = (int8_t)sysfs_read_int("", -1, "/proc/sys/kernel/nmi_watchdog");
-    features->selinux_enforcing = sysfs_read_int("", 0, "/sys/fs/selinux/enforce") == 1;
-    features->virtualized = find_virtualized();
+void probe_run(const char *root, struct features *features) {
+    features->paranoid = (int32_t)sysfs_read_int(root, PARANOID_UNKNOWN, "/proc/sys/kernel/perf_event_paranoid");
+    features->nmi_watchdog = (int8_t)sysfs_read_int(root, -1, "/proc/sys/kernel/nmi_watchdog");
+    features->selinux_enforcing = sysfs_read_int(root, 0, "/sys/fs/selinux/enforce") == 1;
+    features->virtualized = find_virtualized(root);
     features->probe_event = -1;
 
     /* The kernel rejects an unknown flag before it asks who is calling, so any other answer is a filter's. */
@@ -213,10 +213,10 @@ void probe_run(struct features *features) {
     features->attr_features = find_attr_features(features, trial);
     features->exclude_guest = OPENS_WITH(trial, .exclude_guest = 1);
     features->group_read_inherit = OPENS_WITH(trial, .inherit = 1);
-    features->cgroup_events = probe_cgroup_events();
+    features->cgroup_events = probe_cgroup_events(root);
     /* cpu-clock accepts any precise_ip and means nothing by it. */
     if (features->hardware_pmu)
-        probe_core_pmus(features, trial);
+        probe_core_pmus(root, features, trial);
 }
 
 static void put_tristate(struct buffer *out, const char *key, int8_t value) {

@@ -35,6 +35,6 @@ struct features {
 /* Whether a CPU-wide event in kernel mode opens with the capabilities now in effect. */
 bool probe_cpu_wide(void);
 /* Fills in all but `needed` and `held`. */
-void probe_run(struct features *features);
+void probe_run(const char *root, struct features *features);
 
 void features_write(const struct features *features, struct buffer *out, const char *key);

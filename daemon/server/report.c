@@ -12,7 +12,7 @@ static void put_count(struct buffer *out, const char *key, bool known, uint64_t 
 }
 
 static bool has_value(const struct entry *entry, const struct plan_event *event) {
-    return state_has_value(entry_state(entry, event));
+    return entry->tally.running_ns > 0 || state_has_value(entry_state(entry, event));
 }
 
 static bool has_delta(const struct report *report, const struct entry *entry, const struct plan_event *event) {
@@ -36,11 +36,16 @@ static void write_column(struct buffer *out, const char *key, const struct repor
     for (size_t part = 0; part < table->n_parts; part++) {
         const struct entry *entry = table_entry(table, event, part);
         const struct tally *tally = &entry->tally;
-        if (column == COLUMN_ENABLED || column == COLUMN_RUNNING)
-            put_count(out, NULL, entry->ever_open, column == COLUMN_ENABLED ? tally->enabled_ns : tally->running_ns);
+        const uint64_t numbers[] = {tally->value, tally->value, tally->raw, tally->enabled_ns, tally->running_ns};
+        const bool known = column >= COLUMN_ENABLED ? entry->ever_open
+                           : column == COLUMN_DELTA ? has_delta(report, entry, about)
+                                                    : has_value(entry, about);
+        if (part > 0)
+            buffer_add_char(out, ',');
+        if (known)
+            buffer_add_uint(out, numbers[column]);
         else
-            put_count(out, NULL, column == COLUMN_DELTA ? has_delta(report, entry, about) : has_value(entry, about),
-                      column == COLUMN_RAW ? tally->raw : tally->value);
+            buffer_add_text(out, "null");
     }
     json_close_array(out);
 }

@@ -216,6 +216,3 @@ class Daemon:
         done = subprocess.run(self.client_command(*arguments), check=False, **as_user(uid, groups), **options)
         assert status in (None, done.returncode), f"status {done.returncode}\n{done.stdout}{done.stderr}"
         return done
-
-    def descriptors(self):
-        return len(os.listdir(f"/proc/{self.pid}/fd"))

@@ -27,6 +27,16 @@ def resident_kib(pid):
     return int(fields["RssAnon"].split()[0])
 
 
+def held_by(daemon):
+    """Its descriptors, but for the one inotify instance, which it makes for the first cgroup and then keeps."""
+    held = []
+    for path in Path(f"/proc/{daemon.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            held.append(os.readlink(path))
+    assert held.count("anon_inode:inotify") <= 1
+    return [name for name in held if name != "anon_inode:inotify"]
+
+
 def usage_of(daemon, uid):
     return next((row for row in daemon.call("Status")["usage"] if row["uid"] == uid), None)
 
@@ -47,8 +57,10 @@ def watched(start):
         sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
         daemon = start(config, env={**os.environ, "ASAN_OPTIONS": sanitizer}, **options)
         client = daemon.connect(OTHER_USER)
-        wait_until(lambda: client.call("Status") and daemon.call("Status")["clients"] == 2, "the start to settle")
-        threads.append((threading.Thread(target=read_on, args=(client,)), daemon, daemon.descriptors()))
+        client.call("Status")
+        with daemon.connect() as root:
+            wait_until(lambda: root.call("Status")["clients"] == 2, "the start to settle")
+            threads.append((threading.Thread(target=read_on, args=(client,)), daemon, len(held_by(daemon)) - 1))
         threads[0][0].start()
         return daemon
 
@@ -56,7 +68,7 @@ def watched(start):
     thread, daemon, descriptors = threads[0]
     try:
         wait_until(lambda: usage_of(daemon, USER) is None, "the user's account to empty")
-        wait_until(lambda: daemon.descriptors() <= descriptors, "the descriptors to be closed")
+        wait_until(lambda: len(held_by(daemon)) == descriptors, "the descriptors to be closed")
         wait_until(lambda: served or not thread.is_alive(), "a first reading")
         assert thread.is_alive()
     finally:
@@ -147,6 +159,15 @@ def test_descriptors_that_are_slow_to_close_stall_nobody(watched, way):
                 assert ("error" in client.receive()) == (way == "as a pidfd")
                 assert client.call("Host")
         wait_until(lambda: usage_of(daemon, USER) is None, "the close")
+
+
+def test_descriptors_beyond_the_quota_end_the_connection_and_are_refunded(watched):
+    daemon = watched("[Daemon]\nMaxDescriptors=20")
+    with daemon.connect(USER) as client, open(os.devnull) as null:
+        client.send(READ, [null.fileno()] * 100)
+        assert client.receive()["parameters"]["limit"] == "MaxDescriptors"
+    wait_until(lambda: usage_of(daemon, USER) is None, "the refund")
+    assert daemon.call("Read", USER)["sets"]
 
 
 def test_a_flood_of_descriptors_ends_the_connection(watched):

@@ -39,3 +39,15 @@ endforeach
 # The client and the daemon are separate programs, and each has names of the other's.
 program = executable('test_client_text', 'test_client_text.c', dependencies: [commands, cmocka])
 test('client_text', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
+
+# It stands in for perf_event_open itself, which the linker cannot arrange under LTO.
+if not get_option('b_lto')
+    program = executable(
+        'test_probe',
+        'test_probe.c',
+        link_with: unit_library,
+        dependencies: unit_dependencies,
+        link_args: '-Wl,--wrap=perf_open',
+    )
+    test('probe', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
+endif

@@ -9,6 +9,7 @@
 #include "opener/cause.h"
 #include "opener/message.h"
 #include "opener/opener.h"
+#include "policy/access.h"
 #include "unit.h"
 
 #include "machine.h"
@@ -61,6 +62,39 @@ TEST(the_opener_checks_tasks_by_itself) {
     assert_int_equal(answer(&request, pidfd), -EINVAL);
     assert_int_equal(answer(&(struct request){.attrs[0].type = PERF_TYPE_SOFTWARE, .cpu = -1}, -1), -EINVAL);
     assert_int_equal(answer(&(struct request){OPERATION_PID_OF, WITH_PIDFD}, pidfd), getpid());
+}
+
+TEST(a_filter_goes_only_to_a_counter) {
+    AUTO_CLOSE int stranger = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    const struct request request = {.operation = OPERATION_FILTER, .with = WITH_GROUP | WITH_FILTER};
+    struct outcome outcome;
+    opener_answer(&(struct opener){.tracefs_fd = -1}, &request, sizeof(request),
+                  &(struct wire_fds){{stranger, stranger}, 2}, &outcome);
+    assert_int_equal(outcome.answer.result, -EBADF);
+}
+
+TEST(each_class_of_event_is_open_to_whom_the_rules_say) {
+    for (enum event_class class = EVENT_SOFTWARE; class <= EVENT_OTHER; class ++) {
+        const struct plan_member member = {.class = class, .attr.flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV};
+        const struct plan_event event = {0};
+        assert_int_equal(access_refusal(STANDING_ORDINARY, &event, &member) == NULL,
+                         class == EVENT_SOFTWARE || class == EVENT_CORE_NAMED);
+        assert_null(access_refusal(STANDING_TRUSTED, &event, &member));
+    }
+}
+
+TEST(an_audience_is_named_by_users_and_groups_and_unknown_peers_are_nobody) {
+    AUTO(audience_done) struct audience by_user = {0};
+    AUTO(audience_done) struct audience by_group = {0};
+    assert_int_equal(audience_add(&by_user, "root"), 0);
+    assert_int_equal(audience_add(&by_group, "@root"), 0);
+    assert_true(audience_admits(&by_user, &(struct caller){.uid = 0, .gid = 5}));
+    assert_false(audience_admits(&by_user, &(struct caller){.uid = 5, .gid = 0}));
+    assert_true(audience_admits(&by_group, &(struct caller){.uid = 5, .gid = 0}));
+    assert_false(audience_admits(&by_group, &(struct caller){.uid = 0, .gid = 5}));
+
+    struct caller caller;
+    assert_int_equal(caller_init(&caller, -1), -EBADF);
 }
 
 TEST(a_malformed_message_is_refused) {
@@ -150,6 +184,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_opener_refuses_what_is_refused_to_all),
         cmocka_unit_test(the_opener_checks_tasks_by_itself),
+        cmocka_unit_test(a_filter_goes_only_to_a_counter),
+        cmocka_unit_test(each_class_of_event_is_open_to_whom_the_rules_say),
+        cmocka_unit_test(an_audience_is_named_by_users_and_groups_and_unknown_peers_are_nobody),
         cmocka_unit_test(a_malformed_message_is_refused),
         cmocka_unit_test(a_task_is_open_only_to_its_plain_owner),
         cmocka_unit_test(each_refusal_of_the_kernel_is_told_apart),
