@@ -31,6 +31,15 @@ def test_a_user_whom_the_kernel_refuses_is_served(service):
     assert_user_is_served(service)
 
 
+@pytest.mark.short("amd64", "newer")
+def test_a_user_attaches_to_their_own_thread_and_not_to_the_daemons(service):
+    # Linux 6.1 has no SO_PEERPIDFD, so the daemon finds the caller's pid namespace the longer way.
+    script = "workload spin 60000 & perfcount stat -x, -e task-clock -t $! --timeout 300 2>&1; kill $!"
+    assert float(service.run(f"{AS_USER} sh -c '{script}'").split(",")[0]) > 0
+    refused = service.attempt(f"{AS_USER} perfcount stat -p {service.property('MainPID')} --timeout 300")
+    assert refused.status == 125 and "another user" in refused.stderr
+
+
 @pytest.mark.only("arm64")
 def test_the_kernel_does_refuse_that_user(service):
     refused = service.attempt(f"{AS_USER} perf stat -e page-faults true")
