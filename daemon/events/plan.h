@@ -77,6 +77,14 @@ struct plan {
     void *names;                  /* the names given out so far, for plan_absorb() */
 };
 
+static inline bool event_class_is_core(enum event_class class) {
+    return class == EVENT_CORE_NAMED || class == EVENT_CORE_RAW;
+}
+
+static inline bool member_is_core(const struct plan_member *member) {
+    return event_class_is_core(member->class);
+}
+
 struct plan *plan_new(void);
 void plan_free(struct plan *plan);
 DEFINE_FREEP(struct plan, plan_free)

@@ -103,19 +103,14 @@ static int check_target(struct lookup *lookup, const struct target *target) {
     return refusal ? fault_set(lookup->fault, -EPERM, lookup->event->at, "%s", refusal) : 0;
 }
 
-static bool is_core(enum event_class class) {
-    return class == EVENT_CORE_NAMED || class == EVENT_CORE_RAW;
-}
-
 /* Returns whether it was narrowed unasked. PMUs outside the cores know no modes, and refuse to be given any. */
 static bool apply_modes(const struct resolve_options *options, struct modifiers modifiers,
                         struct candidate *candidate) {
     struct attr *attr = &candidate->target.attr;
     const bool unsaid = !((modifiers.counted | attr->flags) & ATTR_MODE_FLAGS) && candidate->class != EVENT_UNCORE &&
                         candidate->class != EVENT_OTHER;
-    const bool narrowed = unsaid &&
-                          (options->kernel_closed || (options->core_user_only && is_core(candidate->class))) &&
-                          !options->user_only && !options->kernel_only;
+    const bool closed = options->kernel_closed || (options->core_user_only && event_class_is_core(candidate->class));
+    const bool narrowed = unsaid && closed && !options->user_only && !options->kernel_only;
     if (narrowed || (unsaid && options->user_only))
         modifiers.counted |= ATTR_EXCLUDE_USER;
     if (unsaid && options->kernel_only)

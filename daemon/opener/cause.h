@@ -60,7 +60,3 @@ const char *cause_text(enum cause cause);
 bool cause_is_lack(enum cause cause);
 /* Trying again later may work. */
 bool cause_may_pass(enum cause cause);
-
-static inline bool member_is_core(const struct plan_member *member) {
-    return member->class == EVENT_CORE_NAMED || member->class == EVENT_CORE_RAW;
-}
