@@ -21,7 +21,8 @@ int output_flush(struct buffer *out, int fd, struct error *error) {
 
 static void notice(const char *text, bool keep_lines) {
     AUTO(buffer_done) struct buffer out = {0};
-    buffer_add_text(&out, "perfcount: ");
+    text_add_printable(&out, program_invocation_short_name, false);
+    buffer_add_text(&out, ": ");
     text_add_printable(&out, text, keep_lines);
     buffer_add_char(&out, '\n');
     output_flush(&out, STDERR_FILENO, NULL);

@@ -7,11 +7,11 @@ static int run(const struct program *program, int argc, char **argv, struct erro
     AUTO(arguments_done) struct arguments arguments = {0};
     const int r = arguments_parse(&arguments, &program->syntax, argc, argv, error);
     if (r < 0)
-        return r;
+        return error_set(error, r, "%s\nSee '%s --help'.", error->message, program->name);
 
     AUTO(buffer_done) struct buffer out = {0};
     if (arguments_have(&arguments, "help")) {
-        buffer_printf(&out, "Usage: %s [OPTION...]%s\n\n%s\nOptions:\n", program->name, program->operands,
+        buffer_printf(&out, "Usage: %s [OPTIONS]%s\n\n%s\nOptions:\n", program->name, program->operands,
                       program->description);
         syntax_add_help(&out, &program->syntax);
         buffer_printf(&out, "\nExamples:\n%s", program->examples);

@@ -6,7 +6,7 @@
 /* clang-format off */
 #define PROGRAM_OPTIONS \
     {"socket", 0, "PATH", "the daemon's socket, in place of $PERFCOUNT_SOCKET or the default"}, \
-    {"version", 0, NULL, "print the version"}
+    {"version", 'V', NULL, "show the version"}
 /* clang-format on */
 
 struct program {

@@ -53,7 +53,7 @@ says so, and top connects again by itself.
 *--socket* _PATH_
 	The daemon's socket, in place of *$PERFCOUNT_SOCKET* or the default.
 
-*--help*, *--version*
+*-h*, *--help*, *-V*, *--version*
 	Print the options or the version.
 
 # KEYS

@@ -337,6 +337,14 @@ def test_help_has_examples_and_the_manual_has_every_option(scripted, command):
     assert options and [option for option in options if f"*{option}*" not in manual and option != "--help"] == []
 
 
+@pytest.mark.parametrize("name", ["perfcount", "perfcount-top", "perfcount-exporter"])
+def test_each_program_speaks_in_its_own_name(programs, name):
+    if not (programs / name).exists():
+        pytest.skip("built without ncursesw")
+    done = subprocess.run([programs / name, "--bogus"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (2, f"{name}: unknown option --bogus\nSee '{name} --help'.\n")
+
+
 def test_version(scripted):
     assert re.fullmatch(r"perfcount \d+\.\d+\.\d+\n", scripted().client("--version").stdout)
 
