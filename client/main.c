@@ -130,6 +130,7 @@ int main(int argc, char **argv) {
     struct invocation invocation = {0};
     const struct command *command = NULL;
 
+    output_reserve_streams();
     int status = run(argc, argv, &invocation, &command);
     if (status < 0 && command && command->fail) {
         status = command->fail(invocation.error.message);

@@ -28,6 +28,7 @@ static int run(const struct program *program, int argc, char **argv, struct erro
 
 int program_main(const struct program *program, int argc, char **argv) {
     AUTO(error_done) struct error error = {0};
+    output_reserve_streams();
     const int r = run(program, argc, argv, &error);
     if (r < 0)
         output_notice("%s", error.message);

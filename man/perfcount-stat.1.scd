@@ -175,7 +175,8 @@ written, as lines that start with *#* or as objects with the one key *note*.
 
 The command's, or 0 if there is none; 126 if it cannot be run, and 127 if it is
 not found. 125 means that *perfcount* failed, or that *--strict* was not met. If
-the counters cannot be opened, the command is not run.
+the counters cannot be opened, the command is not run. A report that cannot be
+written is a failure, unless it goes to standard error and there is a command.
 
 # EXAMPLES
 

@@ -9,7 +9,8 @@
 
 int copy_descriptor(const char *text, struct error *error) {
     uint64_t number;
-    const bool valid = parse_uint(text, &number) == 0 && number <= INT_MAX;
+    /* One that is close-on-exec was not inherited, but is our own. */
+    const bool valid = parse_uint(text, &number) == 0 && number <= INT_MAX && fcntl((int)number, F_GETFD) == 0;
     const int fd = valid ? fcntl((int)number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     return fd < 0 ? error_set(error, -EINVAL, "'%s' is not the number of an open descriptor", text) : fd;
 }

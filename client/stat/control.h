@@ -19,5 +19,5 @@ void control_done(struct control *control);
 void control_read(struct control *control, struct strings *words);
 void control_acknowledge(const struct control *control);
 
-/* A close-on-exec copy of the open descriptor whose number is TEXT, or a negative errno. */
+/* A close-on-exec copy of the inherited descriptor whose number is TEXT, or a negative errno. */
 int copy_descriptor(const char *text, struct error *error);

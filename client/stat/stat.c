@@ -40,7 +40,6 @@ static int session_init(struct session *session) {
     struct error *error = &session->invocation->error;
     const char *control = arguments_value(arguments, "control");
 
-    /* Descriptors that are named by number come first, before any of our own could be mistaken for them. */
     int r = settings_init(&session->settings, arguments, error);
     if (r >= 0 && control)
         r = control_open(&session->control, control, error);
@@ -114,7 +113,8 @@ static int run(struct invocation *invocation) {
     const int status = run_all(&session);
     if (status < 0)
         return status;
-    if (session.write_failed && session.output_fd != STDERR_FILENO)
+    /* The command's status outweighs a standard error that it shares, and that nobody may be reading. */
+    if (session.write_failed && (session.output_fd != STDERR_FILENO || !session.settings.command))
         return -EIO;
     if (!session.settings.strict || !session.report.flawed)
         return status;

@@ -298,6 +298,12 @@ def test_output_that_cannot_be_written_is_a_failure(mixed):
     assert "No space left" in done.stderr
 
 
+@pytest.mark.parametrize("command", ["read", "get s exact"])
+def test_output_to_a_closed_stream_fails_and_does_not_go_to_the_daemon(mixed, command):
+    done = mixed.client(*command.split(), preexec_fn=lambda: os.close(1), status=1)
+    assert "Bad file descriptor" in done.stderr
+
+
 @pytest.mark.parametrize(
     "line, words",
     [

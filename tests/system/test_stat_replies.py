@@ -149,6 +149,8 @@ def test_hostile_names_stay_text(measuring):
         ("--control fd:99", "open descriptor"),
         ("--control fifo:/dev/null", "not a FIFO"),
         ("--log-fd 99", "open descriptor"),
+        ("--control fd:0,3", "'3' is not the number of an open descriptor"),
+        ("--control fd:0 --log-fd 3", "'3' is not the number of an open descriptor"),
         ("-o /dev/null/x", "cannot write"),
     ],
 )
@@ -164,3 +166,21 @@ def test_clocks_need_no_daemon(scripted):
     rows = table(server, "-e", "user_time,duration_time")
     assert [row[1:3] for row in rows] == [["ns", "user_time"], ["ns", "duration_time"]] and int(rows[1][0]) > 0
     assert "seconds time elapsed" in server.client("stat", "-n", "true").stderr
+
+
+def test_closed_streams_stay_closed_for_the_command_and_out_of_the_report(scripted, scratch):
+    def close():
+        os.close(0)
+        os.close(2)
+
+    path, probe = scratch / "report", "test ! -e /proc/self/fd/0 -a ! -e /proc/self/fd/2"
+    scripted().client("stat", "-n", "-o", path, *probe.split(), preexec_fn=close)
+    assert "seconds time elapsed" in path.read_text()
+    scripted().client("stat", "-n", "-o", path, "/no-such-command", preexec_fn=close, status=127)
+    assert "cannot run" not in path.read_text()
+
+
+def test_a_lost_report_is_a_failure_unless_a_command_has_a_status_to_give(scripted):
+    with open("/dev/full", "w") as full:
+        scripted().client("stat", "-n", "--timeout", 1, capture_output=False, stderr=full, status=125)
+        scripted().client("stat", "-n", "sh", "-c", "exit 7", capture_output=False, stderr=full, status=7)
