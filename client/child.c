@@ -45,6 +45,21 @@ void signals_done(struct signals *signals) {
         closep(&signals->fd);
 }
 
+int signals_finish(struct signals *signals, int status) {
+    if (status != EXIT_SIGNALLED + SIGINT)
+        return status;
+    while (child_relay_signal(&(struct child){0}, signals))
+        continue;
+    if (signals->interrupted) {
+        sigset_t set;
+        sigemptyset(&set);
+        sigaddset(&set, SIGINT);
+        sigprocmask(SIG_UNBLOCK, &set, NULL);
+        raise(SIGINT);
+    }
+    return status;
+}
+
 int open_pidfd(pid_t pid) {
     return (int)syscall(SYS_pidfd_open, pid, 0);
 }
@@ -90,7 +105,7 @@ void child_release(struct child *child) {
     child->released = true;
 }
 
-bool child_relay_signal(const struct child *child, const struct signals *signals) {
+bool child_relay_signal(const struct child *child, struct signals *signals) {
     struct signalfd_siginfo info;
     if (read(signals->fd, &info, sizeof(info)) != sizeof(info))
         return false;
@@ -99,6 +114,7 @@ bool child_relay_signal(const struct child *child, const struct signals *signals
     const int number = (int)info.ssi_signo;
     const bool to_leader = number == SIGHUP && getsid(0) == getpid();
     const bool to_group = info.ssi_code == SI_KERNEL && number != SIGALRM && !to_leader;
+    signals->interrupted |= to_group && number == SIGINT;
     if (child->pid > 0 && !to_group && (pid_t)info.ssi_pid != child->pid)
         kill(child->pid, number);
     return child->pid == 0 || (number != SIGUSR1 && number != SIGUSR2);

@@ -28,11 +28,19 @@ struct signals {
     /* Readable when one has come. */
     int fd;
     sigset_t mask_before;
+    /* Ctrl-C has been pressed. */
+    bool interrupted;
 };
 
 /* Does nothing the second time. They stay blocked until the program ends. */
 int signals_hold(struct signals *signals, struct error *error);
 void signals_done(struct signals *signals);
+
+/*
+ * For when all has been written. If Ctrl-C ended the command, as STATUS tells, it now ends perfcount too: a shell
+ * leaves a loop or a script only for a child that died of the signal. Otherwise this returns STATUS.
+ */
+int signals_finish(struct signals *signals, int status);
 
 /* A zeroed one is no process. */
 struct child {
@@ -52,7 +60,7 @@ int child_start(struct child *child, char *const *command, const struct signals 
 void child_release(struct child *child);
 
 /* Takes a signal that has come, passes it to CHILD if that has not had it, and tells whether it asks for an end. */
-bool child_relay_signal(const struct child *child, const struct signals *signals);
+bool child_relay_signal(const struct child *child, struct signals *signals);
 
 struct child_end {
     /* As a shell would give it. */

@@ -18,8 +18,9 @@ Counting starts at the command's exec and includes its threads and children.
 The command is a child of *perfcount*, never of the daemon, and has the
 descriptors, environment and signals that it would have had alone. SIGINT, SIGQUIT,
 SIGTERM, SIGHUP, SIGALRM, SIGUSR1 and SIGUSR2 sent to *perfcount* are passed on
-to it. If counting is cut short, by a setuid exec
-or by the daemon going away, the report says so and the command runs on.
+to it. If Ctrl-C ends the command, it ends *perfcount* too once the report is
+written, so that a shell leaves its loop. If counting is cut short, by a setuid
+exec or by the daemon going away, the report says so and the command runs on.
 
 An ordinary user may measure their own processes, with software events and with
 named hardware events in user mode, which are shown as in *cycles:u*. Whole CPUs
@@ -110,7 +111,8 @@ A bare number is milliseconds; *2s* and the like are understood too.
 
 *-r*, *--repeat* _count_
 	Run the command this often, and report each mean with its standard error.
-	With 0, report each run until interrupted.
+	With 0, report each run until interrupted. A run that loses the daemon is
+	the last.
 
 *-S*, *--sync*
 	Call *sync*(2) before each run.

@@ -61,7 +61,7 @@ static int run(struct invocation *invocation) {
         struct pollfd watched[] = {{child.pidfd, POLLIN}, {signals.fd, POLLIN}, {invocation->connection.fd, POLLIN}};
         poll(watched, ARRAY_SIZE(watched), -1);
         if (watched[0].revents)
-            return child_reap(&child).status;
+            return signals_finish(&signals, child_reap(&child).status);
         if (watched[1].revents)
             child_relay_signal(&child, &signals);
     }

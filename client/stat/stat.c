@@ -117,7 +117,7 @@ static int run(struct invocation *invocation) {
     if (session.write_failed && (session.output_fd != STDERR_FILENO || !session.settings.command))
         return -EIO;
     if (!session.settings.strict || !session.report.flawed)
-        return status;
+        return signals_finish(&session.signals, status);
 
     AUTO(buffer_done) struct buffer out = {0};
     layout_add_remark(&out, &session.settings, "--strict: not every event was counted exactly and throughout");

@@ -318,6 +318,19 @@ def test_ctrl_c_reaches_the_command_once_and_ends_the_repeats(daemon):
         assert stat.communicate(timeout=TIMEOUT)[0] == "got 1\n" and stat.returncode == 3
 
 
+@pytest.mark.parametrize("wrapper", ["stat", "lease"])
+def test_ctrl_c_ends_the_shell_loop_round_it(daemon, workload, wrapper):
+    loop = ["bash", "-c", 'for i in 1 2; do "$@"; echo went on; exit; done', "bash"]
+    command = ["setsid", "--ctty", "env", "--default-signal", *loop, *daemon.client_command(wrapper, workload, "wait", 0)]
+    controller, terminal = pty.openpty()
+    with subprocess.Popen(command, **{**PIPES, "stdin": terminal}) as shell, open(controller, "wb", 0) as keyboard:
+        os.close(terminal)
+        assert shell.stdout.readline() == "ready\n"
+        keyboard.write(b"\x03")
+        output, text = shell.communicate(timeout=TIMEOUT)
+    assert (output, shell.returncode) == ("", -signal.SIGINT) and ("time elapsed" in text) == (wrapper == "stat")
+
+
 def test_a_signal_ends_a_measurement_that_has_no_command(daemon):
     with attached(daemon, "-e", "cpu-clock") as stat:
         stat.send_signal(signal.SIGINT)
