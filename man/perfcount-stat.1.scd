@@ -75,7 +75,8 @@ neither a target nor a command, the whole machine is measured.
 *-G*, *--cgroup* _cgroups_
 	Cgroups, by their paths below the cgroup root. As in perf, a list as long
 	as the events of *-e* gives each event its own cgroup. Otherwise every
-	event is shown for every cgroup.
+	event is shown for every cgroup. Where perf takes an empty place in the
+	list for the whole machine, write */*.
 
 *--for-each-cgroup* _cgroups_
 	The same, always with every event for every cgroup. These are paths, not
@@ -120,7 +121,8 @@ A bare number is milliseconds; *2s* and the like are understood too.
 # REPORT
 
 *-A*, *--no-aggr*, *--per-core*, *--per-die*, *--per-socket*, *--per-node*
-	A line for each CPU, core and so on. They need whole CPUs as the target.
+	A line for each CPU, core and so on. They need whole CPUs as the target,
+	and do not combine with *-G*.
 
 *--per-thread*
 	A line for each thread that was attached, with what it went on to create.

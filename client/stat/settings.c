@@ -107,6 +107,7 @@ static const char *const *const exclusive[] = {
     (const char *const[]){"field-separator", "json-output", NULL},
     (const char *const[]){"output", "log-fd", NULL},
     (const char *const[]){"big-num", "no-big-num", NULL},
+    (const char *const[]){"scale", "no-scale", NULL},
     (const char *const[]){"null", "event", NULL},
     (const char *const[]){"null", "metrics", NULL},
 };

@@ -8,6 +8,10 @@
 #include "common/json_writer.h"
 #include "common/number.h"
 
+/* Lists often come from pidof or pgrep, but a cgroup's name may hold a space. */
+#define WORD_SEPARATORS ", \n"
+#define PATH_SEPARATORS ",\n"
+
 enum {
     LONGEST_STATUS = 1 << 20
 };
@@ -121,22 +125,22 @@ static int take_units(struct target *target, const struct strings *words, struct
 }
 
 static const struct {
-    const char *option, *title;
+    const char *option, *title, *separators;
     enum target_kind kind;
     int (*take)(struct target *target, const struct strings *words, struct error *error);
 } named_targets[] = {
-    {"pid", "process id", TARGET_PROCESSES, take_tasks},
-    {"tid", "thread id", TARGET_THREADS, take_tasks},
-    {"uid", "user", TARGET_USER, take_user},
-    {"cgroup", "cgroup", TARGET_CGROUPS, take_cgroups},
-    {"for-each-cgroup", "cgroup", TARGET_CGROUPS, take_cgroups},
-    {"unit", "unit", TARGET_CGROUPS, take_units},
+    {"pid", "process id", WORD_SEPARATORS, TARGET_PROCESSES, take_tasks},
+    {"tid", "thread id", WORD_SEPARATORS, TARGET_THREADS, take_tasks},
+    {"uid", "user", WORD_SEPARATORS, TARGET_USER, take_user},
+    {"cgroup", "cgroup", PATH_SEPARATORS, TARGET_CGROUPS, take_cgroups},
+    {"for-each-cgroup", "cgroup", PATH_SEPARATORS, TARGET_CGROUPS, take_cgroups},
+    {"unit", "unit", WORD_SEPARATORS, TARGET_CGROUPS, take_units},
 };
 
 static int take_named(struct target *target, const struct arguments *arguments, struct error *error) {
     for (size_t i = 0; i < ARRAY_SIZE(named_targets); i++) {
         AUTO(strings_done) struct strings words = {0};
-        arguments_collect(arguments, named_targets[i].option, ", \n", &words);
+        arguments_collect(arguments, named_targets[i].option, named_targets[i].separators, &words);
         if (words.count == 0)
             continue;
         AUTO_FREE char *list = strings_join(&words, ",");
@@ -157,8 +161,21 @@ static int check_split(const struct target *target, const char *by, struct error
     return error_set(error, -EINVAL, "--per-thread needs running tasks to be measured: use -p, -t or -u");
 }
 
+/* To perf, an empty place in -G's list gives its event the whole machine. Skipping it would count something else. */
+static bool cgroups_have_gap(const struct arguments *arguments) {
+    for (size_t i = 0; i < arguments->count; i++) {
+        const char *list = arguments->items[i].value;
+        if (streq(arguments->items[i].option->name, "cgroup") &&
+            (*list == ',' || strstr(list, ",,") || text_ends_with(list, ",")))
+            return true;
+    }
+    return false;
+}
+
 int target_init(struct target *target, const struct arguments *arguments, const struct settings *settings,
                 struct error *error) {
+    if (cgroups_have_gap(arguments))
+        return error_set(error, -EINVAL, "the list after -G has an empty place; for the whole machine, write /");
     const int r = take_named(target, arguments, error);
     if (r < 0)
         return r;
@@ -167,7 +184,7 @@ int target_init(struct target *target, const struct arguments *arguments, const 
     const bool whole_cpus = cpus || arguments_have(arguments, "all-cpus");
     if (target->kind == TARGET_CGROUPS) {
         json_put_optional(&target->parameters, "cpus", cpus);
-        arguments_collect(arguments, "cgroup", ", \n", &target->cgroups);
+        arguments_collect(arguments, "cgroup", PATH_SEPARATORS, &target->cgroups);
     } else if (target->kind != TARGET_COMMAND) {
         if (whole_cpus)
             output_notice("-a and -C are ignored, as tasks are counted wherever they run");

@@ -106,6 +106,11 @@ def test_cgroups_pair_with_events_as_in_perf(measuring):
     assert [row[0] for row in table(server, "-e", "a,b", "--for-each-cgroup", "x,y")] == ["1", "3", "2", "4"]
 
 
+def test_a_space_belongs_to_a_cgroups_name(measuring):
+    server = measuring(reading({"a": event(1, parts={"value": [1]})}, by="cgroup", parts=["x y"]))
+    assert table(server, "-e", "a", "-G", "/x y")[0][3] == "/x y" and server.asked("Measure")[0]["cgroups"] == ["/x y"]
+
+
 def test_an_uncore_event_has_no_line_where_it_is_not_open(measuring):
     events = {"imc": event(5, parts={"value": [5, None], "state": ["counted", None]})}
     assert [row[:2] for row in table(measuring(reading(events, by="cpu", parts=["0", "1"])), "-aA")] == [["CPU0", "5"]]
@@ -144,7 +149,11 @@ def test_hostile_names_stay_text(measuring):
         ("-p 2147483647", "no process 2147483647"),
         ("-t 2147483647", "no thread 2147483647"),
         ("-u no-such-user", "no user"),
-        ("-G ,", "empty"),
+        ("--unit ,", "empty"),
+        ("-G a,,b", "empty place"),
+        ("-G ,a", "empty place"),
+        ("-G a, -G b", "empty place"),
+        ("--no-scale --scale", "together"),
         ("--control pipe", "fd:N"),
         ("--control fd:99", "open descriptor"),
         ("--control fifo:/dev/null", "not a FIFO"),
