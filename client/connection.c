@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/time.h>
 
+#include "client/environment.h"
 #include "common/number.h"
 #include "common/text.h"
 #include "common/wire.h"
@@ -50,11 +51,6 @@ int poll_timeout(uint64_t deadline_ns) {
     return now >= deadline_ns ? 0 : (int)MIN((deadline_ns - now - 1) / NS_PER_MS + 1, (uint64_t)INT_MAX);
 }
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static int timed_out(const struct connection *connection, struct error *error) {
     return error_set(error, -ETIMEDOUT,
                      "the daemon at %s did not answer within %s; see 'systemctl status perfcountd', or allow it "
@@ -72,7 +68,7 @@ static int connect_failed(const struct connection *connection, struct error *err
 }
 
 const char *connection_path(const char *path) {
-    return path ?: setting("PERFCOUNT_SOCKET") ?: PERFCOUNT_SOCKET;
+    return path ?: environment_value("PERFCOUNT_SOCKET") ?: PERFCOUNT_SOCKET;
 }
 
 int connection_open(struct connection *connection, const char *path, struct error *error) {
@@ -80,7 +76,7 @@ int connection_open(struct connection *connection, const char *path, struct erro
     connection->path = connection_path(path);
     connection->timeout_ns = DEFAULT_TIMEOUT_NS;
 
-    const char *timeout = setting("PERFCOUNT_TIMEOUT");
+    const char *timeout = environment_value("PERFCOUNT_TIMEOUT");
     if (timeout &&
         (parse_duration(timeout, NS_PER_S, &connection->timeout_ns) < 0 || connection->timeout_ns < NS_PER_MS))
         return error_set(error, -EINVAL, "PERFCOUNT_TIMEOUT is '%s', but must be a time such as 500ms or 30s", timeout);

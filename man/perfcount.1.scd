@@ -183,7 +183,8 @@ part, at each time. A field with no value is empty.
 |  raw, enabled_ns, running_ns
 :  with *--raw* only
 
-No output follows the locale. In names, control characters and bytes that are
+No output follows the locale, but for the thousands in *stat*'s report for
+people. In names, control characters and bytes that are
 not UTF-8 are written as in *\\x1b*. A CSV field is quoted as in RFC 4180 where
 it needs to be, and text that a spreadsheet would take for a formula gets an
 apostrophe before it.

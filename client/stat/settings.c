@@ -3,6 +3,7 @@
 #include <langinfo.h>
 #include <locale.h>
 
+#include "client/environment.h"
 #include "common/json_writer.h"
 #include "common/memory.h"
 #include "common/number.h"
@@ -167,7 +168,9 @@ static int take_times(struct settings *settings, const struct arguments *argumen
 
 /* Scripts that parse the layout for people set LC_ALL=C to get bare digits from perf, and must get them here too. */
 static bool locale_groups_digits(void) {
-    const locale_t locale = newlocale(LC_NUMERIC_MASK, "", (locale_t)0);
+    /* glibc reads three files to load C.UTF-8, which is more work than all the rest of a short run. */
+    const char *name = environment_value("LC_ALL") ?: environment_value("LC_NUMERIC") ?: environment_value("LANG");
+    const locale_t locale = name && !text_after(name, "C.") ? newlocale(LC_NUMERIC_MASK, name, (locale_t)0) : NULL;
     if (!locale)
         return false;
     const bool groups = *nl_langinfo_l(THOUSEP, locale) != '\0';

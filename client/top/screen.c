@@ -7,6 +7,7 @@
 #include <wchar.h>
 
 #include "client/base_unit.h"
+#include "client/environment.h"
 #include "common/text.h"
 
 struct screen_terminal {
@@ -38,10 +39,9 @@ int screen_open(struct screen *screen, bool ascii, struct error *error) {
         return error_set(error, -EIO, "the terminal type '%s' is unknown; set TERM, for example to xterm",
                          getenv("TERM") ?: "");
 
-    const char *no_colour = getenv("NO_COLOR");
     screen->terminal = xmemdup(&(struct screen_terminal){curses}, sizeof(struct screen_terminal));
     screen->unicode = !ascii && streq(nl_langinfo(CODESET), "UTF-8");
-    screen->colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK;
+    screen->colour = !environment_value("NO_COLOR") && has_colors() && start_color() == OK;
     const short background = screen->colour && use_default_colors() == OK ? -1 : COLOR_BLACK;
     for (short colour = COLOR_RED; screen->colour && colour < COLOR_WHITE; colour++)
         init_pair(colour, colour, background);

@@ -3,8 +3,11 @@
 import csv
 import json
 import os
+import re
+import subprocess
 
 import pytest
+from harness import need, need_tool
 from scripted import HOSTILE, HOSTILE_SHOWN, SECOND, event, reading
 
 CLOCK = event(2 * SECOND)
@@ -97,6 +100,23 @@ def test_metrics_go_beside_their_event_and_rates_beside_the_rest(measuring):
     assert json.loads(last) == {"metric-value": 25, "metric-unit": "% mine"}
     report = server.client("stat", "-B", "true").stderr
     assert " 2,000.00 msec" in report and "#   25.00% mine" in report and "void: its divisor is 0" in report
+
+
+def test_only_the_layout_for_people_groups_digits_and_only_where_the_locale_does(measuring, scratch):
+    need_tool("localedef")
+    source = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
+    subprocess.run(["localedef", "-c", scratch / "xx"], input=source, text=True, capture_output=True)
+    need((scratch / "xx/LC_NUMERIC").exists(), "needs to compile a locale")
+    server = measuring(*[reading({"task-clock": CLOCK})] * 5)
+
+    def shown(*options, **variables):
+        environment = {**os.environ, "LOCPATH": str(scratch), "LC_ALL": "", "LC_NUMERIC": "", **variables}
+        # glibc's newlocale() leaks its copy of LOCPATH.
+        environment["ASAN_OPTIONS"] = "detect_leaks=0"
+        return re.search(r"[\d.,]+(?=.msec)", server.client("stat", *options, "true", env=environment).stderr)[0]
+
+    assert shown(LANG="xx") == shown(LC_NUMERIC="xx", LANG="C.UTF-8") == "2,000.00"
+    assert shown(LC_ALL="C.UTF-8", LANG="xx") == shown(LANG="unknown") == shown("-x;", LANG="xx") == "2000.00"
 
 
 def test_cgroups_pair_with_events_as_in_perf(measuring):

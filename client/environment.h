@@ -1,0 +1,9 @@
+#pragma once
+
+#include <stdlib.h>
+
+/* NULL for a variable that is empty, as for one that is not set. */
+static inline const char *environment_value(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
