@@ -46,16 +46,33 @@ static const char *part_label(const json_object *reading) {
     return by && *by && !by[strspn(by, "abcdefghijklmnopqrstuvwxyz")] ? by : NULL;
 }
 
+/*
+ * A control character or a stray byte is spelled as another cgroup's name may really be, and no two samples may have
+ * the same labels. Returns how many parts have been spelled so far as PART is, counting itself.
+ */
+static int64_t count_namesakes(json_object *seen, const char *part) {
+    AUTO(buffer_done) struct buffer printable = {0};
+    text_add_printable(&printable, part, true);
+    const char *spelling = buffer_text(&printable);
+    if (!strchr(spelling, '\\'))
+        return 1;
+    const int64_t count = field_int(seen, spelling) + 1;
+    json_object_object_add(seen, spelling, json_object_new_int64(count));
+    return count;
+}
+
 /* Either the parts or the total, never both, so that sum() is right. */
 static void write_numbers(struct buffer *out, const struct family *family, struct member set, struct member subject,
                           double factor, const char *unit) {
     const char *by = part_label(set.value);
     const json_object *parts = field(set.value, "parts"), *values = field(field(subject.value, "parts"), "value");
     const size_t count = by ? MIN(item_count(parts), item_count(values)) : 1;
+    AUTO_JSON json_object *seen = json_object_new_object();
 
     for (size_t i = 0; i < count; i++) {
         const json_object *number = by ? item(values, i) : field(subject.value, "value");
         const char *part = by ? item_text(parts, i) : "";
+        const int64_t namesake = count_namesakes(seen, part ?: "");
         if (!part || !isfinite(number_of(number) * factor))
             continue;
         open_sample(out, family, set, subject);
@@ -65,6 +82,8 @@ static void write_numbers(struct buffer *out, const struct family *family, struc
             add_label(out, by, part);
         if (by && items_contain(field(set.value, "nested"), part))
             add_label(out, "nested", "true");
+        if (namesake > 1)
+            buffer_printf(out, ",namesake=\"%" PRId64 "\"", namesake);
         if (factor == 1 && json_object_is_type(number, json_type_int))
             buffer_printf(out, "} %" PRId64 "\n", json_object_get_int64(number));
         else
@@ -96,6 +115,18 @@ static void write_time(struct buffer *out, const struct family *family, struct m
         return;
     open_sample(out, family, set, event);
     close_sample(out, ns / 1e9);
+}
+
+/*
+ * It starts at 0, or increase() would overlook the first hole. In a window the daemon gives the holes of that window
+ * alone, which would make a counter that falls.
+ */
+static void write_holes(struct buffer *out, const struct family *family, struct member set, struct member event) {
+    const bool whole = field_is(event.value, "state", "counted") || field_is(event.value, "state", "scaled");
+    if (field(set.value, "window_ns") || !(whole || field(event.value, "missing_ns")))
+        return;
+    open_sample(out, family, set, event);
+    close_sample(out, (double)field_int(event.value, "missing_ns") / 1e9);
 }
 
 static void write_ratio(struct buffer *out, const struct family *family, struct member set, struct member event) {
@@ -132,7 +163,7 @@ static const struct family families[] = {
     {"perfcount_event_running_seconds_total", "How long the event had a counter, summed over CPUs.", write_time,
      "events", .field = "running_ns"},
     {"perfcount_event_missing_seconds_total", "How long the holes in the event's total are, summed over CPUs.",
-     write_time, "events", .field = "missing_ns"},
+     write_holes, "events"},
     {"perfcount_event_running_ratio", "Running over enabled time since the total began; below 1 it is an estimate.",
      write_ratio, "events", true},
     {"perfcount_event_state", "1 for the state that the event is in.", write_state, "events", true},

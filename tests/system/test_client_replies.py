@@ -79,6 +79,28 @@ def test_csv_has_exact_numbers_and_nothing_for_absent_ones(mixed):
     assert (raw["energy"]["value"], raw["energy"]["unit"], raw["shared"]["raw"]) == (str(3 << 31), "", "2000")
 
 
+def samples(server, family, *arguments):
+    return re.findall(rf"^{family}(.*)", server.client("read", "--prometheus", *arguments).stdout, re.M)
+
+
+def test_the_counter_of_holes_starts_at_0_and_is_never_that_of_a_window(scripted):
+    events = {"a": event(1), "b": event(1, "partial", missing_ns=SECOND), "c": event(None, "failed")}
+    server = scripted(Status={}, Read=lambda asked: sets(s=reading(events, window_ns=asked.get("last_ms"))))
+    family = "perfcount_event_missing_seconds_total"
+    assert samples(server, family) == ['{set="s",event="a"} 0', '{set="s",event="b"} 1']
+    assert samples(server, family, "--last", "1m") == []
+
+
+def test_cgroups_that_are_spelled_alike_are_different_series(scripted):
+    events = {"a": event(9, parts={"value": [None, 2, 3, 4]})}
+    server = scripted(Status={}, Read=sets(s=reading(events, by="cgroup", parts=["\x1b", r"\x1b", r"\x1b", r"\x2d"])))
+    assert samples(server, "perfcount_events_total") == [
+        r'{set="s",event="a",cgroup="\\x1b",namesake="2"} 2',
+        r'{set="s",event="a",cgroup="\\x1b",namesake="3"} 3',
+        r'{set="s",event="a",cgroup="\\x2d"} 4',
+    ]
+
+
 def test_json_is_the_reply_on_one_line(mixed):
     (line,) = mixed.client("read", "--json").stdout.splitlines()
     assert json.loads(line) == read_mixed({})
