@@ -107,7 +107,7 @@ struct number_text figure_plain(const struct figure *figure, const json_object *
     return result;
 }
 
-static struct number_text mark(const struct figure *figure, struct number_text number) {
+struct number_text figure_mark(const struct figure *figure, struct number_text number) {
     if (streq(number.text, "-"))
         return number;
     const char *sign = streq(figure->state, "scaled") ? "~" : streq(figure->state, "partial") ? ">" : "";
@@ -118,12 +118,12 @@ static struct number_text mark(const struct figure *figure, struct number_text n
 
 struct number_text figure_show(const struct figure *figure, const json_object *number) {
     if (is_whole(figure, number))
-        return mark(figure, format_count(json_object_get_int64(number)));
-    return mark(figure, format_rounded(number_of(number) * figure->scale));
+        return figure_mark(figure, format_count(json_object_get_int64(number)));
+    return figure_mark(figure, format_rounded(number_of(number) * figure->scale));
 }
 
 struct number_text figure_show_rate(const struct figure *figure) {
-    return mark(figure, format_rounded(figure_rate(figure)));
+    return figure_mark(figure, format_rounded(figure_rate(figure)));
 }
 
 bool figure_is_lacking(const struct figure *figure) {

@@ -51,6 +51,7 @@ double figure_rate(const struct figure *figure);
 struct number_text figure_plain(const struct figure *figure, const json_object *number);
 
 /* For people, after ~ if it is an estimate and > if it is too low. */
+struct number_text figure_mark(const struct figure *figure, struct number_text number);
 struct number_text figure_show(const struct figure *figure, const json_object *number);
 struct number_text figure_show_rate(const struct figure *figure);
 

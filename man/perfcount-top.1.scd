@@ -44,8 +44,8 @@ says so, and top connects again by itself.
 # OPTIONS
 
 *-I*, *--interval* _TIME_
-	Update this often, from 100ms to 1h; 1s by default. A set's
-	*PublicInterval=* may make it slower.
+	Update this often, from 100ms to 1h; 1s by default. A bare number is
+	milliseconds. A set's *PublicInterval=* may make it slower.
 
 *--ascii*
 	Draw with ASCII, as is done anyway where the locale is not UTF-8.

@@ -93,7 +93,7 @@ static void draw_bars(const struct screen *screen, const struct heat *heat, cons
                          screen_level(screen, filled ? 7 : 0, SCREEN_LEVELS + 1));
         }
         screen_print(screen, y, x + LABEL_WIDTH + BAR_WIDTH + 1, BAR_CELL_WIDTH - LABEL_WIDTH - BAR_WIDTH - 1,
-                     STYLE_PLAIN, "%s", rate_text(figure, rate).number);
+                     STYLE_PLAIN, "%s", rate_text(figure, rate).number.text);
     }
 }
 
@@ -129,7 +129,7 @@ static void draw(const struct scene *scene, struct area area) {
 
     const struct rate_text highest = rate_text(&figure, heat.rates[heat.busiest]);
     x = screen_print(screen, area.top, x, screen->width, STYLE_HEADING, ", most on CPU %d: %s %s", heat.busiest,
-                     highest.number, highest.unit);
+                     highest.number.text, highest.unit);
     if (rows_for(heat.count, bars_in_row(screen)) < area.height) {
         draw_bars(screen, &heat, &figure, area.top + 1);
         return;

@@ -91,7 +91,7 @@ static void draw_sparkline(const struct scene *scene, const struct columns *colu
         buffer_add_text(&line, screen_level(scene->screen, rates[i], peak));
     screen_print(scene->screen, y, columns->line, columns->line_width, STYLE_GREEN, "%s", buffer_text(&line));
     screen_print_right(scene->screen, y, columns->line + columns->line_width, PEAK_WIDTH, STYLE_FAINT,
-                       rate_text(figure, peak).number);
+                       rate_text(figure, peak).number.text);
 }
 
 static void draw_row(const struct scene *scene, const struct columns *columns, int y, int index, bool name_set) {
@@ -106,7 +106,7 @@ static void draw_row(const struct scene *scene, const struct columns *columns, i
     screen_print(screen, y, 2 + columns->set_width, columns->event_width, style, "%s", row->event.key);
 
     const struct rate_text rate = rate_text(&figure, figure_rate(&figure));
-    screen_print_right(screen, y, columns->number, NUMBER_WIDTH, style, rate.number);
+    screen_print_right(screen, y, columns->number, NUMBER_WIDTH, style, rate.number.text);
     if (!has_rate(row)) {
         screen_print(screen, y, columns->line, screen->width, STYLE_FAINT, "%s", figure.reason ?: figure.state);
         return;

@@ -12,7 +12,7 @@ enum {
 };
 
 static const struct option_entry options[] = {
-    {"interval", 'I', "TIME", "update this often (1s)"},
+    {"interval", 'I', "TIME", "update this often (1s); a bare number is milliseconds"},
     {"ascii", 0, NULL, "draw with ASCII even where the locale has UTF-8"},
     PROGRAM_OPTIONS,
     {0},
@@ -96,11 +96,11 @@ static void loop(struct screen *screen, struct feed *feed) {
 
 static int run(const struct arguments *arguments, struct error *error) {
     AUTO(feed_done) struct feed feed = {.socket = arguments_value(arguments, "socket"), .interval_ns = NS_PER_S};
-    int r = arguments_duration(arguments, "interval", NS_PER_S, false, &feed.interval_ns, error);
+    int r = arguments_duration(arguments, "interval", NS_PER_MS, false, &feed.interval_ns, error);
     if (r < 0)
         return r;
     if (feed.interval_ns < 100 * NS_PER_MS || feed.interval_ns > 3600 * NS_PER_S)
-        return error_set(error, -EINVAL, "--interval must lie between 100ms and 1h; a bare number counts in seconds");
+        return error_set(error, -EINVAL, "--interval must lie between 100ms and 1h; a bare number is milliseconds");
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return error_set(error, -EINVAL, "top needs a terminal; for a file or a pipe, use 'perfcount watch'");
     for (size_t i = 0; i < arguments->n_operands; i++)

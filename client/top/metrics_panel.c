@@ -53,7 +53,7 @@ static void draw_metric(const struct scene *scene, const struct event_row *row, 
     const int end = x + width - 1;
 
     screen_print_right(screen, y, x, NUMBER_WIDTH, alarm ? STYLE_ALARM : STYLE_BOLD,
-                       rate_text(&figure, figure_value(&figure)).number);
+                       rate_text(&figure, figure_value(&figure)).number.text);
     x = screen_print(screen, y, x + NUMBER_WIDTH, 1, STYLE_ALARM, "%s", alarm ? "!" : " ");
     if (figure.unit[0] == '%')
         x = screen_print(screen, y, x, end - x, STYLE_PLAIN, "%% ");

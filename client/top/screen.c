@@ -161,10 +161,6 @@ struct rate_text rate_text(const struct figure *figure, double rate) {
     double factor = 1;
     if (figure->kind == FIGURE_COUNT)
         text.unit = per_second[base_unit_of(figure->name, figure->unit, &factor)];
-    const char *mark = isnan(rate)                       ? ""
-                       : streq(figure->state, "scaled")  ? "~"
-                       : streq(figure->state, "partial") ? ">"
-                                                         : "";
-    snprintf(text.number, sizeof(text.number), "%s%s", mark, format_short(rate * factor).text);
+    text.number = figure_mark(figure, format_short(rate * factor));
     return text;
 }

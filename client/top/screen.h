@@ -60,7 +60,7 @@ const char *screen_fill(const struct screen *screen, size_t index);
 
 /* A rate in the figure's unit as "1.23k" and "/s", "45.0" and "W"; after ~ for an estimate and > if too low. */
 struct rate_text {
-    char number[72];
+    struct number_text number;
     const char *unit;
 };
 

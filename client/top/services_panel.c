@@ -121,7 +121,7 @@ static void draw_column(const struct scene *scene, const struct services *servic
     for (int i = 0; i < area.height - 1 && first_row + i < (int)services->n_rows; i++) {
         const struct figure figure = cell(services, column, services->rows[first_row + i].part);
         screen_print_right(scene->screen, area.top + 1 + i, x + 1, column->width - 1,
-                           sorted ? STYLE_SELECTED : STYLE_PLAIN, rate_text(&figure, figure_rate(&figure)).number);
+                           sorted ? STYLE_SELECTED : STYLE_PLAIN, rate_text(&figure, figure_rate(&figure)).number.text);
     }
 }
 

@@ -211,6 +211,7 @@ def test_it_says_when_the_picture_is_old_and_recovers(scripted, top):
         ({}, [], 3, "does not answer"),
         ({"Status": {}, "Read": refusal("NotAllowed", message="closed to you")}, ["x"], 4, "closed to you"),
         ({}, ["-I", "1ms"], 2, "--interval must lie between"),
+        ({}, ["-I", "99"], 2, "a bare number is milliseconds"),
     ],
 )
 def test_a_failure_at_the_start_is_an_ordinary_one(scripted, top, answers, arguments, status, message):
