@@ -25,7 +25,7 @@ static const json_object *reading_in(const json_object *reply) {
 static int fetch(struct query *query, struct invocation *invocation, json_object **ret) {
     AUTO_JSON json_object *reply = NULL;
     const int r = query_read(query, invocation, &reply);
-    if (query->last_ns == 0 && (r == -ENOKEY || (r == 0 && member_count(field(reading_in(reply), "events")) == 0))) {
+    if (query->last_ns == 0 && r == 0 && member_count(field(reading_in(reply), "events")) == 0) {
         query->last_ns = DEFAULT_WINDOW_NS;
         return query_read(query, invocation, ret);
     }

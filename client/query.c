@@ -17,7 +17,13 @@ static int check_by(const char *by, struct error *error) {
     return error_set(error, -EINVAL, "--by takes cpu, core, die, socket, node, pmu or cgroup, not '%s'%s", by, hint);
 }
 
-/* Only the daemon knows which spellings mean the same event. */
+/* Only the daemon knows which spellings mean the same event, and which names are metrics. */
+static int look_up(const struct query *query, const struct strings *names, struct invocation *invocation,
+                   json_object **ret) {
+    const struct query lookup = {.sets = query->sets, .events = *names, .last_ns = DEFAULT_WINDOW_NS};
+    return query_read(&lookup, invocation, ret);
+}
+
 static int resolve_sort(struct query *query, const char *name, struct invocation *invocation) {
     if (!query->by)
         return error_set(&invocation->error, -EINVAL, "--sort orders the parts of a set, so it needs --by");
@@ -26,8 +32,7 @@ static int resolve_sort(struct query *query, const char *name, struct invocation
     strings_add(&events, name);
     if (query->events.count > 0)
         strings_add(&query->events, name);
-    const struct query lookup = {.sets = query->sets, .events = events, .last_ns = DEFAULT_WINDOW_NS};
-    return query_read(&lookup, invocation, &query->sort_keys);
+    return look_up(query, &events, invocation, &query->sort_keys);
 }
 
 int query_init(struct query *query, struct invocation *invocation, size_t n_sets) {
@@ -92,6 +97,19 @@ int query_read(const struct query *query, struct invocation *invocation, json_ob
     if (r == 0)
         r = connection_send(&invocation->connection, &call, &invocation->error);
     return r < 0 ? r : connection_await(&invocation->connection, ret, &invocation->error);
+}
+
+static bool has_metrics(const json_object *reply) {
+    MEMBER_FOREACH(set, field(reply, "sets"))
+        if (member_count(field(set.value, "metrics")) > 0)
+            return true;
+    return false;
+}
+
+int query_names_metric(const struct query *query, struct invocation *invocation) {
+    AUTO_JSON json_object *selected = NULL;
+    const int r = query->events.count > 0 ? look_up(query, &query->events, invocation, &selected) : 0;
+    return r < 0 ? r : has_metrics(selected) || has_metrics(query->sort_keys);
 }
 
 static int compare_parts(const void *a, const void *b, void *context) {

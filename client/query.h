@@ -40,6 +40,9 @@ void query_add_parameters(const struct query *query, struct buffer *parameters);
 
 int query_read(const struct query *query, struct invocation *invocation, json_object **ret);
 
+/* 1 if -e or --sort names a metric, else 0. With -e it costs a call. */
+int query_names_metric(const struct query *query, struct invocation *invocation);
+
 /* The indices of the parts of SET's reading in the order to show them, by rate or by total. The caller frees them. */
 size_t *query_order(const struct query *query, struct member set, bool by_rate);
 

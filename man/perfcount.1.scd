@@ -33,7 +33,8 @@ except after *-I*, where it is milliseconds as in perf.
 
 	It takes all the options under *SELECTING*, and *--json*, *--csv* or
 	*--prometheus*, whose series are in *perfcount-exporter*(8).
-	JSON and CSV have a window only with *--last*.
+	These have a window only with *--last*, or of 10 seconds if *-e* or
+	*--sort* names a metric.
 
 *get* _set_ _name_ [*--last* _time_] [*--rate*] [*--raw*] [*--min-coverage* _percent_]
 	Print one bare number, an event's or a metric's. For an event it is the
@@ -122,8 +123,8 @@ except after *-I*, where it is milliseconds as in perf.
 
 *--by* _part_
 	Split by *cpu*, *core*, *die*, *socket*, *node*, *pmu* or *cgroup*. The
-	history is kept for totals and cgroups only; rates for the other parts
-	come from *watch*.
+	history is kept for totals and cgroups only; rates and metrics for the other
+	parts come from *watch*.
 
 *--cgroup* _glob_
 	Only these cgroups of a cgroup set. May be repeated.

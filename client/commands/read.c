@@ -161,6 +161,22 @@ static int add_prometheus(struct invocation *invocation, const struct query *que
     return r;
 }
 
+/* A metric exists only in a window, so one that is asked for by name must not be left without. */
+static int choose_window(struct query *query, struct invocation *invocation, bool for_people) {
+    const bool unkept = query->by && !streq(query->by, "cgroup");
+    if (for_people && query->last_ns == 0)
+        query->last_ns = DEFAULT_WINDOW_NS;
+    const int r = query->last_ns == 0 || unkept ? query_names_metric(query, invocation) : 0;
+    if (r <= 0)
+        return r;
+
+    query->last_ns = query->last_ns ?: DEFAULT_WINDOW_NS;
+    if (unkept)
+        output_notice("the history is not kept by %s; for a metric of each, use 'perfcount watch --by %s'", query->by,
+                      query->by);
+    return 0;
+}
+
 static int run(struct invocation *invocation) {
     const struct arguments *arguments = &invocation->arguments;
     const bool json = arguments_have(arguments, "json"), csv = arguments_have(arguments, "csv");
@@ -172,11 +188,11 @@ static int run(struct invocation *invocation) {
         return r;
     AUTO(buffer_done) struct buffer out = {0};
     const struct view view = {.query = &query, .asked_ns = query.last_ns, .out = &out};
-    if (!json && !csv && !prometheus && !query.raw && query.last_ns == 0)
-        query.last_ns = DEFAULT_WINDOW_NS;
 
     AUTO_JSON json_object *reply = NULL;
-    r = query_read(&query, invocation, &reply);
+    r = choose_window(&query, invocation, !json && !csv && !prometheus && !query.raw);
+    if (r == 0)
+        r = query_read(&query, invocation, &reply);
     if (r < 0)
         return r;
 

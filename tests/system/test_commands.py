@@ -78,6 +78,19 @@ def test_read_splits_by_cpu_in_a_table_and_in_csv(daemon):
     assert [row["part"] for row in rows] == cpus and all(row["raw"] == row["value"] != "" for row in rows)
 
 
+def test_a_metric_that_is_named_gets_a_window_or_a_reason(daemon):
+    def read(*arguments):
+        return daemon.client("read", "quick", *arguments)
+
+    rows = list(csv.DictReader(read("--csv", "-e", "faults,cpus_utilized").stdout.splitlines()))
+    assert [row["name"] for row in rows] == ["page-faults", "cpus_utilized"] and float(rows[1]["value"]) > 0
+    assert "perfcount_metric_value{" in read("--prometheus", "-e", "cpus_utilized").stdout
+    assert "window_ns" not in read("--json", "-e", "faults").stdout
+    for option in ("-e", "--sort"):
+        assert "perfcount watch --by cpu" in read("--by", "cpu", option, "cpus_utilized").stderr
+        assert read("--by", "cpu", option, "faults").stderr == ""
+
+
 def test_read_selects_cgroups(start):
     daemon = start("[Set groups]\nEvents=faults\nCGroups=/\nAccess=everyone\n")
     need(daemon.call("Host")["features"]["cgroup_events"], "needs cgroup events")
