@@ -321,7 +321,8 @@ def test_ctrl_c_reaches_the_command_once_and_ends_the_repeats(daemon):
 @pytest.mark.parametrize("wrapper", ["stat", "lease"])
 def test_ctrl_c_ends_the_shell_loop_round_it(daemon, workload, wrapper):
     loop = ["bash", "-c", 'for i in 1 2; do "$@"; echo went on; exit; done', "bash"]
-    command = ["setsid", "--ctty", "env", "--default-signal", *loop, *daemon.client_command(wrapper, workload, "wait", 0)]
+    command = ["setsid", "--ctty", "env", "--default-signal", *loop]
+    command += daemon.client_command(wrapper, workload, "wait", 0)
     controller, terminal = pty.openpty()
     with subprocess.Popen(command, **{**PIPES, "stdin": terminal}) as shell, open(controller, "wb", 0) as keyboard:
         os.close(terminal)

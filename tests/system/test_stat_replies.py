@@ -205,7 +205,7 @@ def test_closed_streams_stay_closed_for_the_command_and_out_of_the_report(script
     path, probe = scratch / "report", "test ! -e /proc/self/fd/0 -a ! -e /proc/self/fd/2"
     scripted().client("stat", "-n", "-o", path, *probe.split(), preexec_fn=close)
     assert "seconds time elapsed" in path.read_text()
-    scripted().client("stat", "-n", "-o", path, "/no-such-command", preexec_fn=close, status=127)
+    scripted().client("stat", "-n", "-o", path, "/no-such-command", preexec_fn=lambda: os.close(2), status=127)
     assert "cannot run" not in path.read_text()
 
 
