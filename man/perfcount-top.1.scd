@@ -88,9 +88,9 @@ says so, and top connects again by itself.
 
 # EXIT STATUS
 
-0 after *q*. If there is no first picture: 1 for an unknown set, 2 for a mistake
-in the options or no terminal, 3 if the daemon cannot be reached, 4 for a set that
-you may not read.
+0 after *q*, and 1 after Ctrl-C or SIGTERM. If there is no first picture: 1 for an
+unknown set, 2 for a mistake in the options or no terminal that can show one, 3 if
+the daemon cannot be reached, 4 for a set that you may not read.
 
 # SEE ALSO
 

@@ -40,6 +40,10 @@ int screen_open(struct screen *screen, bool ascii, struct error *error) {
                          getenv("TERM") ?: "");
 
     screen->terminal = xmemdup(&(struct screen_terminal){curses}, sizeof(struct screen_terminal));
+    if (!tigetstr("cup"))
+        return error_set(error, -EINVAL, "a terminal of type '%s' cannot show a picture; use 'perfcount watch'",
+                         termname());
+
     screen->unicode = !ascii && streq(nl_langinfo(CODESET), "UTF-8");
     screen->colour = !environment_value("NO_COLOR") && has_colors() && start_color() == OK;
     const short background = screen->colour && use_default_colors() == OK ? -1 : COLOR_BLACK;

@@ -220,8 +220,11 @@ def test_a_failure_at_the_start_is_an_ordinary_one(scripted, top, answers, argum
     assert message in terminal.errors.read_text()
 
 
-def test_it_needs_a_terminal(scripted, top):
+def test_it_needs_a_terminal_that_can_place_its_cursor(scripted, top):
     assert "perfcount watch" in scripted().client("top", status=2).stderr
+    terminal = top(scripted(**machine(2)), TERM="dumb")
+    terminal.see("status 2")
+    assert "'dumb' cannot show a picture" in terminal.errors.read_text()
 
 
 def test_an_ordinary_user_watches_the_real_daemon_restart(start, top):
