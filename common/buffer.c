@@ -67,6 +67,15 @@ void buffer_consume(struct buffer *buffer, size_t length) {
         memmove(buffer->data, buffer->data + length, buffer->length);
 }
 
+void buffer_trim(struct buffer *buffer) {
+    if (buffer->length == 0) {
+        buffer_done(buffer);
+    } else if (buffer->capacity > MAX(2 * buffer->length, FIRST_CAPACITY)) {
+        buffer->capacity = buffer->length;
+        buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+    }
+}
+
 const char *buffer_text(struct buffer *buffer) {
     *buffer_reserve(buffer, 1) = '\0';
     return buffer->data;

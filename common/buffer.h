@@ -43,6 +43,8 @@ PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, 
 
 /* Removes the first LENGTH bytes. */
 void buffer_consume(struct buffer *buffer, size_t length);
+/* Gives memory back if most of it is unused: all of it, if the buffer is empty. */
+void buffer_trim(struct buffer *buffer);
 
 /* The contents as a string: valid until the next change, or, from buffer_take(), the caller's to free. */
 const char *buffer_text(struct buffer *buffer);

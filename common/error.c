@@ -12,10 +12,11 @@ void error_format(struct error *error, const char *format, ...) {
     char *message = xvasprintf(format, arguments);
     va_end(arguments);
     free(error->message);
-    error->message = message;
+    *error = (struct error){.message = message};
     errno = saved;
 }
 
 void error_done(struct error *error) {
-    free(TAKE(error->message));
+    free(error->message);
+    *error = (struct error){0};
 }

@@ -5,6 +5,7 @@
 
 struct error {
     char *message;
+    const char *limit; /* the key of the limit that was reached, if that is the cause */
 };
 
 /* Replaces the message, which may be among the arguments. ERROR may be NULL. Keeps errno, so %m and -errno work. */

@@ -24,3 +24,8 @@ struct duration_text {
 struct duration_text format_duration(uint64_t ns);
 
 uint64_t clock_ns(clockid_t clock);
+
+/* A - B, or 0 if that would be negative. */
+static inline uint64_t minus(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}

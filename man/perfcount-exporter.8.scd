@@ -54,21 +54,13 @@ IPAddressAllow=localhost 192.0.2.0/24
 	Report the daemon as down if it has not answered by then; 5s by default. An
 	HTTP connection is cut after four times as long.
 
-*--max-connections* _N_
-	Past this many HTTP connections the oldest is cut; 64 by default.
-
-*--max-scrapes* _N_
-	While this many scrapes wait for the daemon, others get status 503; 8 by
-	default.
-
 *--help*, *--version*
 	Print the options or the version.
 
 # REQUESTS
 
-A request is a GET or a HEAD with at most 8 KiB of headers and no body. Each
-connection serves one. Without a query the answer has the totals of every set
-that the exporter may read.
+A request is a GET or a HEAD with no body. Each connection serves one. Without a
+query the answer has the totals of every set that the exporter may read.
 
 *set*=_NAME_, *event*=_NAME_, *cgroup*=_GLOB_
 	Only these sets, events or cgroups. Each may be repeated.
@@ -76,14 +68,19 @@ that the exporter may read.
 *by*=_PART_
 	In place of each total, a sample for each cpu, core, die, socket, node, pmu
 	or cgroup, under a label of that name. A cgroup that lies inside another
-	counted one also has *nested="true"*: leave those out of sums.
+	counted one also has *nested="true"*: leave those out of sums. Cgroups whose
+	names are spelled alike are told apart by *namesake="2"* and so on.
 
 *last*=_TIME_
 	Also give the metrics of *perfcount-metrics*(7), over this long. The state
-	and the missing time then describe that window.
+	then describes that window, and the missing time is left out.
 
 A mistake in the query gets status 400 and a line that explains it. If the
 daemon is down or silent, the status is 200 and *perfcount_up* is 0.
+
+The exporter's limits are keys of *perfcountd.conf*(5). It starts with their
+defaults, and takes up the daemon's values at each scrape. A request past one gets
+status 431 or 503, and a line that names the key.
 
 ```
 scrape_configs:
@@ -126,7 +123,7 @@ characters other than a line feed are spelled \\xNN.
 	Their ratio since the epoch began.
 
 *perfcount_event_missing_seconds_total*
-	For a total that is too low, the length of its holes.
+	The length of the total's holes; 0 if it has none.
 
 *perfcount_event_state*
 	1, with a *state* label: counted, scaled, partial, not_counted, unsupported

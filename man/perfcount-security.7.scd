@@ -115,9 +115,9 @@ a restart. Timer jitter may take up to 5% off one gap, and never more than 5 ms.
   the socket.
 - uid 0 in a container without a user namespace is root. Do not mount the socket
   into one that you do not trust.
-- Quotas go by uid. A user with subordinate uids has a quota for each, and can
-  use up what all ordinary users share. Trusted callers and the sets keep their
-  reserve.
+- Quotas go by uid, and by range of _/etc/subuid_. A user who has many uids in
+  some other way has a quota for each, and can use up what all ordinary users
+  share. Trusted callers and the sets keep their reserve.
 - The kernel charges a counter's memory to nobody, and copies inherited counters
   for each new thread. That is bounded only by *MaxDescriptors=* times the user's
   own limit on tasks.

@@ -64,6 +64,12 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 |[ *MaxRequestEvents=*
 :[ 1024
 :[ its events, glob matches included
+|[ *MaxRequestGlobs=*
+:[ 64
+:[ its cgroup globs, and four times as many bytes from their first wildcards on
+|[ *MaxRequestCGroups=*
+:[ 256
+:[ the cgroups and units that it measures
 |[ *RequestTimeout=*
 :[ 10s
 :[ the time from a request's first byte to its last
@@ -82,18 +88,38 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 |[ *MaxQueuedBytes=*
 :[ 16M
 :[ unread replies and waiting requests (uid)
+|[ *MaxHeldBytes=*
+:[ 128M
+:[ what streams and measurements keep: requests, events and readings (uid)
+|[ *MaxTotalBytes=*
+:[ 1G
+:[ those two, for all ordinary users together
 |[ *MaxCGroups=*
 :[ 64
 :[ the cgroups that one set counts
 |[ *MaxEndedCGroups=*
 :[ 256
 :[ the ended cgroups that one set remembers
+|[ *MaxExporterRequestBytes=*
+:[ 8K
+:[ one HTTP request to *perfcount-exporter*(8)
+|[ *MaxExporterConnections=*
+:[ 64
+:[ its connections; past this the oldest is cut
+|[ *MaxExporterScrapes=*
+:[ 8
+:[ its scrapes that wait for the daemon
 
-Trusted callers are free of *MaxConnections=*, *MaxMeasurements=* and
-*MaxDescriptors=*. An ordinary user may also hold no more than half of the
-descriptors that the others have left. A request names at most 64 cgroup globs
-(with 256 bytes in all from their first wildcards on), or 256 cgroups to measure, and carries at most 253 descriptors. The exporter's
-limits are in *perfcount-exporter*(8).
+Of descriptors, and of *MaxTotalBytes=*, an ordinary user may hold no more than
+half of what the others have left. Of the limits marked _uid_, only
+*MaxQueuedBytes=* binds trusted callers. Each range in _/etc/subuid_ that is not
+root's counts as one uid, its first; the file is read at the start and at each
+reload.
+
+Held bytes are an estimate on the high side. Beyond them, a connection costs the
+daemon up to 10K. So by default one user can make it take at most about 200M: its
+queued bytes, for which buffers may be twice as large, its held bytes and its
+connections.
 
 # [Set NAME]
 

@@ -15,7 +15,6 @@
 #define DEFAULT_LISTEN "127.0.0.1:9767"
 
 enum {
-    MOST_HEADER_BYTES = 8192,
     /* Beyond the daemon's time-out: for the request to arrive and the answer to leave. */
     TRANSFER_TIMEOUTS = 3,
 };
@@ -23,8 +22,6 @@ enum {
 static const struct option_entry options[] = {
     {"listen", 'l', "ADDRESS:PORT", "listen here, in place of " DEFAULT_LISTEN "; may be repeated"},
     {"timeout", 0, "TIME", "report the daemon as down after this long (5s)"},
-    {"max-connections", 0, "N", "keep at most this many HTTP connections (64)"},
-    {"max-scrapes", 0, "N", "have at most this many scrapes wait for the daemon (8)"},
     PROGRAM_OPTIONS,
     {0},
 };
@@ -53,14 +50,11 @@ static int configure_scraper(struct scraper *scraper, const struct arguments *ar
     if (wire_address(scraper->socket, &scraper->address) < 0)
         return error_set(error, -EINVAL, "'%s' cannot be the path of a socket", scraper->socket);
 
-    uint64_t most = 8;
+    limits_init(scraper->limits);
     scraper->timeout_ns = 5 * NS_PER_S;
-    int r = arguments_duration(arguments, "timeout", NS_PER_S, false, &scraper->timeout_ns, error);
+    const int r = arguments_duration(arguments, "timeout", NS_PER_S, false, &scraper->timeout_ns, error);
     if (r >= 0 && scraper->timeout_ns > 3600 * NS_PER_S)
-        r = error_set(error, -EINVAL, "--timeout may be an hour at most");
-    if (r >= 0)
-        r = arguments_number(arguments, "max-scrapes", 1, 256, &most, error);
-    scraper->most = (size_t)most;
+        return error_set(error, -EINVAL, "--timeout may be an hour at most");
     return r;
 }
 
@@ -69,10 +63,7 @@ static void on_signal(UNUSED evutil_socket_t number, UNUSED short what, void *ba
 }
 
 static int exporter_init(struct exporter *exporter, const struct arguments *arguments, struct error *error) {
-    uint64_t connections = 64;
-    int r = configure_scraper(&exporter->scraper, arguments, error);
-    if (r >= 0)
-        r = arguments_number(arguments, "max-connections", 1, 512, &connections, error);
+    const int r = configure_scraper(&exporter->scraper, arguments, error);
     if (r < 0)
         return r;
 
@@ -81,11 +72,10 @@ static int exporter_init(struct exporter *exporter, const struct arguments *argu
     if (!exporter->http)
         return error_set(error, -EIO, "cannot start an event loop: %m");
     evhttp_set_allowed_methods(exporter->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
-    evhttp_set_max_headers_size(exporter->http, MOST_HEADER_BYTES);
     evhttp_set_max_body_size(exporter->http, 0);
     evhttp_set_gencb(exporter->http, scraper_handle, &exporter->scraper);
     exporter->peers =
-        peers_new(exporter->http, (size_t)connections, (1 + TRANSFER_TIMEOUTS) * exporter->scraper.timeout_ns);
+        peers_new(exporter->http, exporter->scraper.limits, (1 + TRANSFER_TIMEOUTS) * exporter->scraper.timeout_ns);
 
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < ARRAY_SIZE(exporter->signals); i++) {

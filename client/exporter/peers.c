@@ -6,30 +6,30 @@
  */
 #include "client/exporter/peers.h"
 
+#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/event.h>
+#include <inttypes.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
+#include "common/buffer.h"
 #include "common/number.h"
-
-enum {
-    /* libevent goes on reading while a request is being answered. */
-    MOST_UNREAD_BYTES = 64 << 10
-};
 
 struct peer {
     TAILQ_ENTRY(peer) link;
     struct peers *peers;
     struct bufferevent *stream;
     struct event *timer;
+    size_t received;
     bool adopted, cut;
 };
 
 struct peers {
     TAILQ_HEAD(, peer) all;
-    size_t uncut, most;
-    struct timeval lifetime;
+    size_t uncut;
+    const uint64_t *limits;
+    uint64_t lifetime_ns;
 };
 
 struct timeval timeval_from_ns(uint64_t ns) {
@@ -43,18 +43,41 @@ static void peer_free(struct peer *peer) {
     free(peer);
 }
 
-static void on_close(UNUSED struct evhttp_connection *connection, void *userdata) {
-    peer_free(userdata);
-}
-
-static void peer_cut(struct peer *peer) {
+static void peer_cut(struct peer *peer, const char *status, const char *why) {
     if (peer->cut)
         return;
     peer->cut = true;
     peer->peers->uncut--;
-    shutdown(bufferevent_getfd(peer->stream), SHUT_RDWR);
-    /* At the high-water mark it no longer reads, and would not notice. */
-    bufferevent_setwatermark(peer->stream, EV_READ, 0, 0);
+
+    const int fd = bufferevent_getfd(peer->stream);
+    AUTO(buffer_done) struct buffer answer = {0};
+    buffer_printf(&answer,
+                  "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s\n",
+                  status, strlen(why) + 1, why);
+    if (evbuffer_get_length(bufferevent_get_output(peer->stream)) == 0)
+        send(fd, answer.data, answer.length, MSG_DONTWAIT);
+    shutdown(fd, SHUT_RDWR);
+}
+
+static void peer_cut_at(struct peer *peer, enum limit limit, const char *status, const char *cause) {
+    AUTO_FREE char *why = xasprintf("%s; the limit is %s=%" PRIu64 " in perfcountd.conf", cause, limit_table[limit].key,
+                                    peer->peers->limits[limit]);
+    peer_cut(peer, status, why);
+}
+
+/* libevent goes on reading while it writes the answer, so what follows the request counts too. */
+static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change, void *userdata) {
+    struct peer *peer = userdata;
+    peer->received += change->n_added;
+    if (peer->received > peer->peers->limits[LIMIT_EXPORTER_REQUEST_BYTES])
+        peer_cut_at(peer, LIMIT_EXPORTER_REQUEST_BYTES, "431 Request Header Fields Too Large",
+                    "the request is too long");
+}
+
+static void on_close(UNUSED struct evhttp_connection *connection, void *userdata) {
+    struct peer *peer = userdata;
+    evbuffer_remove_cb(bufferevent_get_input(peer->stream), on_input, peer);
+    peer_free(peer);
 }
 
 static void peer_adopt(struct peer *peer) {
@@ -62,19 +85,24 @@ static void peer_adopt(struct peer *peer) {
     void *connection = NULL;
     bufferevent_getcb(peer->stream, NULL, NULL, NULL, &connection);
     evhttp_connection_set_closecb(connection, on_close, peer);
-    bufferevent_setwatermark(peer->stream, EV_READ, 0, MOST_UNREAD_BYTES);
-    evtimer_add(peer->timer, &peers->lifetime);
+    evhttp_connection_set_max_headers_size(connection, (ev_ssize_t)peers->limits[LIMIT_EXPORTER_REQUEST_BYTES]);
+    if (!evbuffer_add_cb(bufferevent_get_input(peer->stream), on_input, peer))
+        abort();
+    const struct timeval lifetime = timeval_from_ns(peers->lifetime_ns);
+    evtimer_add(peer->timer, &lifetime);
     peer->adopted = true;
     peers->uncut++;
 
-    for (struct peer *oldest = TAILQ_FIRST(&peers->all); peers->uncut > peers->most; oldest = TAILQ_NEXT(oldest, link))
-        peer_cut(oldest);
+    for (struct peer *oldest = TAILQ_FIRST(&peers->all); peers->uncut > peers->limits[LIMIT_EXPORTER_CONNECTIONS];
+         oldest = TAILQ_NEXT(oldest, link))
+        peer_cut_at(oldest, LIMIT_EXPORTER_CONNECTIONS, "503 Service Unavailable",
+                    "this is the oldest of too many connections");
 }
 
 static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *userdata) {
     struct peer *peer = userdata;
     if (peer->adopted)
-        peer_cut(peer);
+        peer_cut(peer, "408 Request Timeout", "the connection has lasted too long for the exporter's --timeout");
     else
         peer_adopt(peer);
 }
@@ -91,11 +119,11 @@ static struct bufferevent *on_accept(struct event_base *base, void *userdata) {
     return peer->stream;
 }
 
-struct peers *peers_new(struct evhttp *http, size_t most, uint64_t lifetime_ns) {
+struct peers *peers_new(struct evhttp *http, const uint64_t limits[LIMIT_END], uint64_t lifetime_ns) {
     struct peers *peers = xcalloc(1, sizeof(*peers));
     TAILQ_INIT(&peers->all);
-    peers->most = most;
-    peers->lifetime = timeval_from_ns(lifetime_ns);
+    peers->limits = limits;
+    peers->lifetime_ns = lifetime_ns;
     evhttp_set_bevcb(http, on_accept, peers);
     return peers;
 }

@@ -1,4 +1,4 @@
-/* A scrape is two calls: Status, to learn which sets are closed to us, and then Read of the others. */
+/* A scrape is two calls: Status, to learn the limits and which sets are closed to us, and then Read of the others. */
 #include "client/exporter/scrape.h"
 
 #include <event2/buffer.h>
@@ -98,6 +98,14 @@ static int send_read(struct scrape *scrape) {
     return r < 0 ? r : 1;
 }
 
+static void take_limits(struct scraper *scraper, const json_object *status) {
+    for (enum limit limit = LIMIT_EXPORTER_REQUEST_BYTES; limit <= LIMIT_EXPORTER_SCRAPES; limit++) {
+        const struct limit_info *info = &limit_table[limit];
+        const uint64_t told = (uint64_t)field_int(field(status, "limits"), info->key);
+        scraper->limits[limit] = told >= info->least && told <= info->most ? told : info->standard;
+    }
+}
+
 static void on_readable(UNUSED evutil_socket_t fd, UNUSED short what, void *userdata) {
     struct scrape *scrape = userdata;
     AUTO_JSON json_object *reply = NULL;
@@ -106,6 +114,7 @@ static void on_readable(UNUSED evutil_socket_t fd, UNUSED short what, void *user
         return;
     if (r > 0 && !scrape->status) {
         scrape->status = TAKE(reply);
+        take_limits(scrape->scraper, scrape->status);
         r = field_object(scrape->status, "sets")
                 ? send_read(scrape)
                 : error_set(&scrape->error, -EPROTO, "what answers at %s is not perfcountd", scrape->scraper->socket);
@@ -195,8 +204,9 @@ void scraper_handle(struct evhttp_request *request, void *userdata) {
         respond_line(request, streq(path, "/") ? HTTP_OK : HTTP_NOTFOUND, "perfcount-exporter serves /metrics");
         return;
     }
-    if (scraper->n_scrapes >= scraper->most) {
-        respond_line(request, HTTP_SERVUNAVAIL, "too many scrapes wait for the daemon; the limit is --max-scrapes");
+    if (scraper->n_scrapes >= scraper->limits[LIMIT_EXPORTER_SCRAPES]) {
+        respond_line(request, HTTP_SERVUNAVAIL,
+                     "too many scrapes wait for the daemon; the limit is MaxExporterScrapes= in perfcountd.conf");
         return;
     }
 

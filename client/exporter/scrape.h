@@ -7,6 +7,7 @@
 #include <sys/queue.h>
 #include <sys/un.h>
 
+#include "common/limit.h"
 #include "common/memory.h"
 
 /* Fill in the first five; the rest starts zeroed. */
@@ -15,7 +16,7 @@ struct scraper {
     const char *socket;
     struct sockaddr_un address;
     uint64_t timeout_ns;
-    size_t most;
+    uint64_t limits[LIMIT_END]; /* the defaults, until the daemon has told its own */
 
     LIST_HEAD(, scrape) scrapes;
     size_t n_scrapes;

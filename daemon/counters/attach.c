@@ -10,7 +10,8 @@
 #include "counters/group.h"
 
 enum {
-    PASSES = 3
+    PASSES = 3,
+    COPIES_OF_CELLS = 4 /* the meter's, the last reading, the next, and the one that a window opens at */
 };
 
 void attachment_add(struct attachment *attachment, int pidfd) {
@@ -34,6 +35,25 @@ static int refuse(const struct attachment *attachment, const struct task_status 
     else if (status->capabilities == 0)
         why = "it is not dumpable";
     return error_set(error, -EACCES, "task %d may not be measured: %s; only root may measure it", number, why);
+}
+
+static size_t count_members(const struct plan *plan) {
+    size_t count = 0;
+    for (size_t g = 0; g < plan->n_groups; g++)
+        count += plan->groups[g].n_members;
+    return count;
+}
+
+/* Counters that do not open cost no descriptor, but as much memory as those that do. */
+static int add_scope(struct meter *meter, const char *name, struct scope **ret, struct error *error) {
+    const size_t cells = count_members(meter->plan) * (sizeof(struct cell) + sizeof(struct count));
+    const size_t bytes = COPIES_OF_CELLS * (sizeof(struct scope) + cells);
+    const int r = account_charge(meter->account, RESOURCE_HELD_BYTES, bytes, error);
+    if (r < 0)
+        return r;
+    *ret = meter_add_scope(meter, name);
+    (*ret)->held_bytes = bytes;
+    return 0;
 }
 
 static int open_cells(struct meter *meter, struct scope *scope) {
@@ -75,7 +95,10 @@ static int open_thread(const struct attachment *attachment, struct meter *meter,
         return refuse(attachment, &status, number, error);
 
     AUTO_FREE char *name = xasprintf("%s-%d", status.name, number);
-    struct scope *scope = meter_add_scope(meter, name);
+    struct scope *scope;
+    r = add_scope(meter, name, &scope, error);
+    if (r < 0)
+        return r;
     scope->target = target_of(attachment, process, tid);
     r = open_cells(meter, scope);
     if (r < 0)
@@ -85,10 +108,9 @@ static int open_thread(const struct attachment *attachment, struct meter *meter,
     return r < 0 ? r : 1;
 }
 
-static int check_room(struct meter *meter, size_t n_threads, struct error *error) {
-    uint64_t need = 0;
-    for (size_t g = 0; g < meter->plan->n_groups; g++)
-        need += n_threads * meter->plan->groups[g].n_members;
+/* Those of earlier threads that did not open count too, which bounds the size of a reading. */
+static int check_room(const struct attachment *attachment, struct meter *meter, size_t n_threads, struct error *error) {
+    const uint64_t need = attachment->n_unopened + n_threads * count_members(meter->plan);
     const int r = account_charge(meter->account, RESOURCE_DESCRIPTORS, need, error);
     if (r == 0)
         account_refund(meter->account, RESOURCE_DESCRIPTORS, need);
@@ -113,7 +135,7 @@ static int make_pass(struct attachment *attachment, struct meter *meter, const s
         return r == -ESRCH ? r : error_set(error, r, "cannot list the threads of %d: %s", process->pid, strerror(-r));
 
     const size_t named = attachment->threads.count;
-    r = check_room(meter, named > 0 ? MIN(named, listed.count) : listed.count, error);
+    r = check_room(attachment, meter, named > 0 ? MIN(named, listed.count) : listed.count, error);
     for (size_t i = 0; r >= 0 && i < listed.count; i++) {
         r = open_thread(attachment, meter, process, listed.items[i], error);
         attachment->n_skipped += r == -ESRCH;
@@ -149,6 +171,13 @@ static int identify(const struct attachment *attachment, struct meter *meter, st
     return r < 0 ? -ESRCH : 0;
 }
 
+static size_t count_unopened(const struct meter *meter, const struct scope *scope) {
+    size_t count = count_members(meter->plan);
+    CELL_FOREACH(cell, &scope->totals.cells)
+        count -= cell_count_open(cell);
+    return count;
+}
+
 static int open_process(struct attachment *attachment, struct meter *meter, struct process *process,
                         struct error *error) {
     int r = identify(attachment, meter, process, error);
@@ -164,8 +193,11 @@ static int open_process(struct attachment *attachment, struct meter *meter, stru
             strings_addf(&attachment->notes,
                          "%s kept starting threads during the attach; a few born just then may be missing",
                          process->first.name);
-        if (r == 0 || (r == 1 && pass == PASSES))
+        if (r == 0 || (r == 1 && pass == PASSES)) {
+            for (size_t i = n_scopes; i < meter->n_scopes; i++)
+                attachment->n_unopened += count_unopened(meter, meter->scopes[i]);
             return 0;
+        }
 
         while (meter->n_scopes > n_scopes)
             meter_drop_scope(meter, meter->n_scopes - 1);

@@ -26,6 +26,7 @@ struct attachment {
 
     /* What came of it. */
     size_t n_threads, n_skipped;
+    size_t n_unopened; /* counters */
     struct strings notes;
     int witness_fd;
     uint64_t inspected_ns;

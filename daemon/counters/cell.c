@@ -144,7 +144,7 @@ struct booking {
 
 static void count_advance(struct count *count, uint64_t value, const struct booking *booking) {
     /* The kernel's value can step back: top-down's are rounded shares. The baseline then waits for it. */
-    const uint64_t raw = MAX(value, count->last) - count->last;
+    const uint64_t raw = minus(value, count->last);
     count->last += raw;
 
     unsigned __int128 scaled = raw;

@@ -1,7 +1,7 @@
 #include "counters/engine.h"
 
 #include "common/digest.h"
-#include "host/sysfs.h"
+#include "host/topology.h"
 
 /* Updating a reader only hands it to a worker, so the list does not change under the walk. */
 static void update_readers(struct engine *engine, enum notice notice) {
@@ -18,7 +18,9 @@ static void update_readers(struct engine *engine, enum notice notice) {
 uint64_t engine_look_at_cpus(struct engine *engine, uint64_t not_before_ns) {
     if (engine->cpus_checked_ns <= not_before_ns) {
         engine->cpus_checked_ns = engine_now(engine);
-        sysfs_read_cpus(engine->kernel->root, &engine->online, "/sys/devices/system/cpu/online");
+        struct cpu_lists lists;
+        topology_read_lists(engine->kernel->root, &lists);
+        engine->online = lists.online;
     }
     return digest(EMPTY_DIGEST, &engine->online, sizeof(engine->online));
 }

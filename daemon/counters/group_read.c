@@ -40,13 +40,9 @@ static void gather_siblings(struct meter *meter, const struct cell *cell, struct
     }
 }
 
-static uint64_t advance_of(uint64_t now, uint64_t before) {
-    return now > before ? now - before : 0;
-}
-
 static struct interval interval_of(struct cell *cell, const struct group_values *values) {
-    const struct interval interval = {.enabled_ns = advance_of(values->enabled_ns, cell->last_enabled_ns),
-                                      .running_ns = advance_of(values->running_ns, cell->last_running_ns),
+    const struct interval interval = {.enabled_ns = minus(values->enabled_ns, cell->last_enabled_ns),
+                                      .running_ns = minus(values->running_ns, cell->last_running_ns),
                                       .values = values->values};
     cell->last_enabled_ns += interval.enabled_ns;
     cell->last_running_ns += interval.running_ns;
@@ -103,7 +99,7 @@ static void read_cell(struct meter *meter, struct cell *cell, bool follows_clock
     const struct interval interval = interval_of(cell, &space.values);
     book(meter, cell, &interval, now);
 
-    const uint64_t elapsed = advance_of(now, cell->seen_ns), lag = advance_of(elapsed, interval.enabled_ns);
+    const uint64_t elapsed = minus(now, cell->seen_ns), lag = minus(elapsed, interval.enabled_ns);
     const bool suspect =
         follows_clock && !cell->stopped && lag > 0 && (interval.enabled_ns == 0 || lag > NS_PER_MS + elapsed / 1000);
     if (follows_clock && (cell->state == CELL_DEAD || (suspect && is_frozen(meter, cell)))) {

@@ -178,7 +178,7 @@ size_t history_nearest(const struct history *history, const struct reading *read
     if (count == 0)
         return SIZE_MAX;
 
-    const uint64_t wanted = reading->time_ns - MIN(age_ns, reading->time_ns);
+    const uint64_t wanted = minus(reading->time_ns, age_ns);
     const size_t after = count_before(history, wanted);
     if (after == 0 || after >= count)
         return MIN(after, count - 1);

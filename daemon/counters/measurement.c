@@ -39,11 +39,13 @@ static void release(void *owner) {
 
 static void destroy(void *owner) {
     struct measurement *measurement = owner;
+    excerpt_free(measurement->excerpt);
     measurement_spec_done(&measurement->spec, measurement->engine->kernel, measurement->account);
     cgroup_globs_done(&measurement->globs);
     error_done(&measurement->error);
     free(measurement->used);
     account_refund(measurement->account, RESOURCE_MEASUREMENTS, 1);
+    account_refund(measurement->account, RESOURCE_HELD_BYTES, measurement->held_bytes);
     account_unref(measurement->account);
     free(measurement);
 }
@@ -90,6 +92,21 @@ static void start_reader(struct measurement *measurement, enum standing standing
         alarm_set_aligned(&measurement->tick, check_interval(measurement));
 }
 
+static int hold(struct measurement *measurement, struct error *error) {
+    const struct measurement_spec *spec = &measurement->spec;
+    size_t bytes = sizeof(*measurement) + sizeof(struct meter) + plan_size(spec->plan) +
+                   spec->attachment.threads.count * sizeof(pid_t);
+    if (spec->verbose)
+        bytes += spec->plan->n_events * sizeof(*measurement->used);
+    if (measurement->excerpt)
+        bytes += excerpt_size(measurement->excerpt);
+
+    const int r = account_charge(measurement->account, RESOURCE_HELD_BYTES, bytes, error);
+    if (r == 0)
+        measurement->held_bytes = bytes;
+    return r;
+}
+
 int measurement_new(struct engine *engine, struct account *account, const struct caller *caller, enum standing standing,
                     struct measurement_spec *spec, struct measurement **ret, struct error *error) {
     int r = account_charge(account, RESOURCE_MEASUREMENTS, 1, error);
@@ -106,24 +123,22 @@ int measurement_new(struct engine *engine, struct account *account, const struct
         const struct excerpt_wish wish = {caller, spec->plan, spec->n_defaults, spec->all_cpus ? NULL : &spec->cpus,
                                           &spec->cgroups};
         r = excerpt_new(engine, &wish, &measurement->excerpt, error);
-        if (r == 0 && account_charge(account, RESOURCE_BYTES, excerpt_size(measurement->excerpt), error) < 0) {
-            excerpt_free(measurement->excerpt);
-            r = -ENOBUFS;
-        }
-    } else {
-        start_reader(measurement, standing);
     }
-    if (r < 0)
+    if (r == 0)
+        r = hold(measurement, error);
+    if (r < 0) {
         destroy(measurement);
-    else
-        *ret = measurement;
-    return r;
+        return r;
+    }
+
+    if (!measurement->excerpt)
+        start_reader(measurement, standing);
+    *ret = measurement;
+    return 0;
 }
 
 void measurement_close(struct measurement *measurement) {
     if (measurement->excerpt) {
-        account_refund(measurement->account, RESOURCE_BYTES, excerpt_size(measurement->excerpt));
-        excerpt_free(measurement->excerpt);
         destroy(measurement);
         return;
     }

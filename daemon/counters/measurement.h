@@ -25,6 +25,7 @@ struct measurement {
     struct excerpt *excerpt; /* in place of the reader */
     struct reader reader;
     struct alarm tick;
+    size_t held_bytes; /* charged; a thread's scope pays for itself */
     bool paused;
     bool attached;
     int result; /* of the attach, with `error` */
@@ -35,8 +36,7 @@ struct measurement {
 void measurement_spec_done(struct measurement_spec *spec, struct kernel *kernel, struct account *account);
 
 /* Takes what SPEC holds, and charges the account. It opens with the first request, after which `result` says whether
- * that worked. For an ordinary caller, CPUs and cgroups come from the sets. -EDQUOT: too many measurements. -ENOBUFS:
- * too many bytes. */
+ * that worked. For an ordinary caller, CPUs and cgroups come from the sets. -EDQUOT or -EACCES. */
 int measurement_new(struct engine *engine, struct account *account, const struct caller *caller, enum standing standing,
                     struct measurement_spec *spec, struct measurement **ret, struct error *error);
 /* It frees itself once its counters are closed. */

@@ -28,6 +28,7 @@ static void scope_free(struct meter *meter, struct scope *scope, bool forget) {
     keep_free(scope->keep, forget);
     CELL_FOREACH(cell, &scope->totals.cells)
         group_close(meter, cell);
+    account_refund(meter->account, RESOURCE_HELD_BYTES, scope->held_bytes);
     buffer_done(&scope->totals.cells);
     free(scope->totals.name);
     free(scope);

@@ -5,6 +5,11 @@
 
 #include "opener/cause.h"
 
+struct claim {
+    const struct account *account;
+    size_t count;
+};
+
 static size_t aligned(size_t size) {
     return (size + 7) & ~(size_t)7;
 }
@@ -18,6 +23,7 @@ struct reading *reading_new(const struct meter_summary *summary, uint64_t time_n
 
     struct reading *reading = xreallocarray(NULL, size, 1);
     *reading = (struct reading){.refs = 1,
+                                .size = size,
                                 .time_ns = time_ns,
                                 .realtime_ms = clock_ns(CLOCK_REALTIME) / NS_PER_MS,
                                 .summary = *summary,
@@ -46,14 +52,48 @@ struct reading *reading_ref(struct reading *reading) {
 }
 
 void reading_unref(struct reading *reading) {
-    if (reading && --reading->refs == 0)
-        free(reading);
+    if (!reading || --reading->refs > 0)
+        return;
+    free(reading->claims);
+    free(reading);
 }
 
 void reading_hold(struct reading **holder, struct reading *reading) {
     struct reading *old = *holder;
     *holder = reading_ref(reading);
     reading_unref(old);
+}
+
+static struct claim *claim_of(struct reading *reading, const struct account *account) {
+    for (size_t i = 0; i < reading->n_claims; i++)
+        if (reading->claims[i].account == account)
+            return &reading->claims[i];
+    return NULL;
+}
+
+int reading_claim(struct reading *reading, struct account *account, struct error *error) {
+    struct claim *claim = claim_of(reading, account);
+    if (!claim) {
+        const int r = account_charge(account, RESOURCE_HELD_BYTES, reading->size, error);
+        if (r < 0)
+            return r;
+        claim = APPEND(reading->claims, reading->n_claims);
+        claim->account = account;
+    }
+    claim->count++;
+    reading_ref(reading);
+    return 0;
+}
+
+void reading_disclaim(struct reading *reading, struct account *account) {
+    struct claim *claim = reading ? claim_of(reading, account) : NULL;
+    if (!claim)
+        return;
+    if (--claim->count == 0) {
+        *claim = reading->claims[--reading->n_claims];
+        account_refund(account, RESOURCE_HELD_BYTES, reading->size);
+    }
+    reading_unref(reading);
 }
 
 static int compare_ids(const void *id, const void *scope) {

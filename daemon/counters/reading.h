@@ -4,8 +4,7 @@
 #include "common/buffer.h"
 #include "common/memory.h"
 #include "common/number.h"
-
-#include <stdbool.h>
+#include "policy/quota.h"
 
 enum {
     ROOT_SCOPE_ID = 0
@@ -42,6 +41,9 @@ struct meter_summary {
 
 struct reading {
     size_t refs; /* for one thread at a time */
+    size_t size;
+    struct claim *claims;
+    size_t n_claims;
     uint64_t time_ns, realtime_ms;
     struct meter_summary summary;
     size_t n_scopes;
@@ -56,6 +58,11 @@ void reading_unref(struct reading *reading);
 DEFINE_FREEP(struct reading, reading_unref)
 /* Makes *HOLDER a reference to READING, which may be NULL, and drops the one that it held. */
 void reading_hold(struct reading **holder, struct reading *reading);
+
+/* A reference that may last, and so is paid for: once by each account, however many it takes. -EDQUOT. */
+int reading_claim(struct reading *reading, struct account *account, struct error *error);
+/* Drops such a reference. READING may be NULL. */
+void reading_disclaim(struct reading *reading, struct account *account);
 
 const struct scope_totals *reading_find_scope(const struct reading *reading, uint64_t id);
 

@@ -38,7 +38,7 @@ static void on_published(struct waiter *waiter, struct reading *reading) {
         return;
 
     const uint64_t jitter = MIN(set->spec->public_interval_ns / 20, MOST_JITTER_NS);
-    *history_public_ns(&set->history) = MAX(set->nominal_ns, reading->time_ns - MIN(jitter, reading->time_ns));
+    *history_public_ns(&set->history) = MAX(set->nominal_ns, minus(reading->time_ns, jitter));
     reading_hold(&set->public, reading);
     if (set->recording || history_count(&set->history, reading) == 0)
         history_add(&set->history, set->spec->plan, reading);

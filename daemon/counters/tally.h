@@ -1,7 +1,7 @@
 /* What one event has counted, in one place or summed over many. Sums and differences of tallies are tallies. */
 #pragma once
 
-#include <stdint.h>
+#include "common/number.h"
 
 struct tally {
     uint64_t value; /* scaled, interval by interval */
@@ -31,6 +31,6 @@ static inline void tally_subtract(struct tally *later, const struct tally *earli
 
 /* With the time of groups that are still waiting for their first turn. */
 static inline uint64_t tally_missing_ns(const struct tally *tally) {
-    const uint64_t uncovered = tally->enabled_ns > tally->covered_ns ? tally->enabled_ns - tally->covered_ns : 0;
+    const uint64_t uncovered = minus(tally->enabled_ns, tally->covered_ns);
     return uncovered > tally->missing_ns ? uncovered : tally->missing_ns;
 }

@@ -5,7 +5,9 @@
 #include "events/formula.h"
 
 enum {
-    MOST_NOTES = 32
+    MOST_NOTES = 32,
+    BYTES_AN_ALLOCATION = 32,
+    BYTES_A_METRIC = 2048
 };
 
 struct used_name {
@@ -47,6 +49,29 @@ void plan_free(struct plan *plan) {
     strings_done(&plan->notes);
     tdestroy(plan->names, free);
     free(plan);
+}
+
+static size_t text_size(const char *text) {
+    return text ? strlen(text) + BYTES_AN_ALLOCATION : 0;
+}
+
+/* Arrays may be half empty, and an event's name is kept twice. */
+size_t plan_size(const struct plan *plan) {
+    size_t size = sizeof(*plan) + plan->n_metrics * BYTES_A_METRIC;
+    for (size_t i = 0; i < plan->n_events; i++) {
+        const struct plan_event *event = &plan->events[i];
+        size += 2 * (sizeof(*event) + text_size(event->name)) + text_size(event->unit) + text_size(event->filter) +
+                text_size(event->unsupported);
+    }
+    for (size_t g = 0; g < plan->n_groups; g++) {
+        const struct plan_group *group = &plan->groups[g];
+        size += 2 * sizeof(*group) + text_size(group->pmu);
+        for (size_t m = 0; m < group->n_members; m++)
+            size += 2 * sizeof(*group->members) + text_size(group->members[m].pmu);
+    }
+    for (size_t i = 0; i < plan->notes.count; i++)
+        size += text_size(plan->notes.items[i]);
+    return size;
 }
 
 static int compare_names(const void *a, const void *b) {

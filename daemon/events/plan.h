@@ -89,6 +89,9 @@ struct plan *plan_new(void);
 void plan_free(struct plan *plan);
 DEFINE_FREEP(struct plan, plan_free)
 
+/* About how many bytes it takes. */
+size_t plan_size(const struct plan *plan);
+
 /* Moves the events, groups and notes of MORE, which has no metrics, to the end of PLAN. Repeated names are numbered. */
 void plan_absorb(struct plan *plan, struct plan *more);
 /* Adds a note, unless the plan has it already or has too many for anyone to read. */

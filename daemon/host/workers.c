@@ -21,13 +21,12 @@ TAILQ_HEAD(jobs, job);
 
 struct workers {
     pthread_mutex_t lock;
-    pthread_cond_t wake;
+    pthread_cond_t wake, ended;
     struct jobs queued, running, finished;
-    pthread_t threads[MAX_THREADS];
     size_t n_threads;
-    size_t n_free; /* threads that hold no job */
-    size_t n_owed; /* jobs whose done() has not run; the loop's alone */
-    bool stopping;
+    size_t n_wanted; /* beyond so many, a thread that finds no job ends */
+    size_t n_free;   /* threads that hold no job */
+    size_t n_owed;   /* jobs whose done() has not run; the loop's alone */
     int event_fd;
     struct event *event;
 };
@@ -66,9 +65,12 @@ static void ensure_free_thread(struct workers *workers) {
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     pthread_attr_setsigmask_np(&attributes, &all);
-    errno = pthread_create(&workers->threads[workers->n_threads], &attributes, work, workers);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    errno = pthread_create(&thread, &attributes, work, workers);
     if (errno == 0) {
         workers->n_threads++;
+        workers->n_wanted++;
         workers->n_free++;
     }
     pthread_attr_destroy(&attributes);
@@ -86,8 +88,7 @@ static void unlock_and_call(struct workers *workers, bool needed) {
 static void *work(void *userdata) {
     struct workers *workers = userdata;
     pthread_mutex_lock(&workers->lock);
-    while (!workers->stopping) {
-        struct job *job = next_job(workers);
+    for (struct job *job; (job = next_job(workers)) || workers->n_threads <= workers->n_wanted;) {
         if (!job) {
             pthread_cond_wait(&workers->wake, &workers->lock);
             continue;
@@ -109,6 +110,9 @@ static void *work(void *userdata) {
         eventfd_write(workers->event_fd, 1);
         pthread_mutex_lock(&workers->lock);
     }
+    workers->n_threads--;
+    workers->n_free--;
+    pthread_cond_signal(&workers->ended);
     pthread_mutex_unlock(&workers->lock);
     return NULL;
 }
@@ -138,6 +142,7 @@ int workers_new(struct event_base *loop, struct workers **ret) {
     struct workers *workers = xcalloc(1, sizeof(*workers));
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->wake, NULL);
+    pthread_cond_init(&workers->ended, NULL);
     TAILQ_INIT(&workers->queued);
     TAILQ_INIT(&workers->running);
     TAILQ_INIT(&workers->finished);
@@ -186,17 +191,27 @@ void workers_drain(struct workers *workers) {
     }
 }
 
+bool workers_shrink(struct workers *workers) {
+    pthread_mutex_lock(&workers->lock);
+    const bool has_surplus = workers->n_threads > 1;
+    workers->n_wanted = 1;
+    if (has_surplus)
+        pthread_cond_broadcast(&workers->wake);
+    pthread_mutex_unlock(&workers->lock);
+    return has_surplus;
+}
+
 void workers_free(struct workers *workers) {
     if (!workers)
         return;
 
     workers_drain(workers);
     pthread_mutex_lock(&workers->lock);
-    workers->stopping = true;
+    workers->n_wanted = 0;
     pthread_cond_broadcast(&workers->wake);
+    while (workers->n_threads > 0)
+        pthread_cond_wait(&workers->ended, &workers->lock);
     pthread_mutex_unlock(&workers->lock);
-    for (size_t i = 0; i < workers->n_threads; i++)
-        pthread_join(workers->threads[i], NULL);
     event_free(workers->event);
     close(workers->event_fd);
     free(workers);

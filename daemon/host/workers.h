@@ -31,6 +31,8 @@ int workers_new(struct event_base *loop, struct workers **ret);
 /* Finishes every job, those that they lead to included. */
 void workers_drain(struct workers *workers);
 bool workers_are_busy(const struct workers *workers);
+/* Has all threads but one end once they are idle. Returns whether there are any such. */
+bool workers_shrink(struct workers *workers);
 void workers_free(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct job *job);

@@ -27,8 +27,7 @@ struct config *config_new(void) {
     config->public_interval_ns = 100 * NS_PER_MS;
     config->everyone_measures = true;
     config->default_sets = true;
-    for (size_t i = 0; i < LIMIT_END; i++)
-        config->limits[i] = limit_table[i].standard;
+    limits_init(config->limits);
 
     for (const struct builtin *builtin = builtins; builtin < builtins + ARRAY_SIZE(builtins); builtin++) {
         struct set_config *set = config_set(config, builtin->name);

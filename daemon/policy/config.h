@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/error.h"
+#include "common/limit.h"
 #include "common/memory.h"
 #include "common/text.h"
-#include "policy/limit.h"
 
 #define UNSET UINT64_MAX
 #define STANDARD_TRUSTED_GROUP "perfcount"

@@ -1,1 +1,1 @@
-daemon_sources += files('access.c', 'config.c', 'config_file.c', 'config_keys.c', 'limit.c', 'quota.c', 'setup.c')
+daemon_sources += files('access.c', 'config.c', 'config_file.c', 'config_keys.c', 'quota.c', 'setup.c', 'subuid.c')

@@ -7,6 +7,7 @@
 
 #include "common/json_writer.h"
 #include "common/memory.h"
+#include "common/number.h"
 #include "common/wire.h"
 
 enum {
@@ -22,7 +23,8 @@ static const struct {
     [RESOURCE_CONNECTIONS] = {LIMIT_CONNECTIONS, "connections"},
     [RESOURCE_MEASUREMENTS] = {LIMIT_MEASUREMENTS, "measurements"},
     [RESOURCE_DESCRIPTORS] = {LIMIT_DESCRIPTORS, "descriptors"},
-    [RESOURCE_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes"},
+    [RESOURCE_QUEUED_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes"},
+    [RESOURCE_HELD_BYTES] = {LIMIT_HELD_BYTES, "bytes held for streams and measurements"},
 };
 
 struct account {
@@ -40,12 +42,17 @@ struct quota {
     uint64_t descriptor_limit, pool, reserve;
     uint64_t limits[LIMIT_END];
     uint64_t held[RESOURCE_END];
+    uint64_t ordinary_bytes;
     struct account sets;
     LIST_HEAD(, account) accounts;
 };
 
-static uint64_t minus(uint64_t a, uint64_t b) {
-    return a > b ? a - b : 0;
+static uint64_t bytes_of(const struct account *account) {
+    return account->held[RESOURCE_QUEUED_BYTES] + account->held[RESOURCE_HELD_BYTES];
+}
+
+static uint64_t ordinary_bytes_of(const struct account *account) {
+    return account->trusted ? 0 : bytes_of(account);
 }
 
 struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_END]) {
@@ -85,7 +92,9 @@ struct account *quota_account(struct quota *quota, uid_t uid, bool trusted) {
         *account = (struct account){.quota = quota, .uid = uid};
         LIST_INSERT_HEAD(&quota->accounts, account, link);
     }
+    quota->ordinary_bytes -= ordinary_bytes_of(account);
     account->trusted = trusted;
+    quota->ordinary_bytes += ordinary_bytes_of(account);
     account->refs++;
     pthread_mutex_unlock(&quota->lock);
     return account;
@@ -126,9 +135,17 @@ static uint64_t pool_room(const struct account *account) {
     return minus(minus(unused + held, quota->reserve / 2) / 2, held);
 }
 
+static uint64_t total_bytes_room(const struct account *account) {
+    const struct quota *quota = account->quota;
+    if (account->trusted)
+        return UINT64_MAX;
+    const uint64_t of_others = quota->ordinary_bytes - bytes_of(account);
+    return minus(minus(quota->limits[LIMIT_TOTAL_BYTES], of_others) / 2, bytes_of(account));
+}
+
 static uint64_t own_room(const struct account *account, enum resource resource) {
-    /* Memory is bounded for everyone. The rest of what a trusted caller holds is bounded by the pool. */
-    if (account->trusted && resource != RESOURCE_BYTES)
+    /* A trusted caller too can forget to read. All else that it holds, it has asked for, within the pool. */
+    if (account->trusted && resource != RESOURCE_QUEUED_BYTES)
         return UINT64_MAX;
     return minus(account->quota->limits[resources[resource].limit], account->held[resource]);
 }
@@ -146,23 +163,40 @@ bool account_is_overdrawn(struct account *account) {
 
 static int check(const struct account *account, enum resource resource, uint64_t amount, struct error *error) {
     const struct quota *quota = account->quota;
-    if (amount > own_room(account, resource))
-        return error_set(error, -EDQUOT,
-                         "uid %u has %" PRIu64 " %s and asks for %" PRIu64 " more, but %s= allows %" PRIu64
-                         "; let some go, or have the limit raised in perfcountd.conf",
-                         account->uid, account->held[resource], resources[resource].noun, amount,
-                         resource_limit_key(resource), quota->limits[resources[resource].limit]);
-    if (resource == RESOURCE_DESCRIPTORS && amount > pool_room(account))
-        return error_set(error, -EDQUOT,
-                         "this needs %" PRIu64 " descriptors, and perfcountd can spare %" PRIu64 " of its %" PRIu64
-                         "; raise LimitNOFILE= in its unit (or ulimit -Hn), or count fewer events",
-                         amount, pool_room(account), quota->descriptor_limit);
-    return 0;
+    const bool is_bytes = resource == RESOURCE_QUEUED_BYTES || resource == RESOURCE_HELD_BYTES;
+    enum limit limit = resources[resource].limit;
+
+    if (amount > own_room(account, resource)) {
+        error_format(error,
+                     "uid %u has %" PRIu64 " %s and asks for %" PRIu64 " more, but %s= allows %" PRIu64
+                     "; let some go, or have the limit raised in perfcountd.conf",
+                     account->uid, account->held[resource], resources[resource].noun, amount, limit_table[limit].key,
+                     quota->limits[limit]);
+    } else if (resource == RESOURCE_DESCRIPTORS && amount > pool_room(account)) {
+        error_format(error,
+                     "this needs %" PRIu64 " descriptors, and perfcountd can spare %" PRIu64 " of its %" PRIu64
+                     "; raise LimitNOFILE= in its unit (or ulimit -Hn), or count fewer events",
+                     amount, pool_room(account), quota->descriptor_limit);
+    } else if (is_bytes && amount > total_bytes_room(account)) {
+        limit = LIMIT_TOTAL_BYTES;
+        error_format(error,
+                     "uid %u has %" PRIu64 " bytes and asks for %" PRIu64 " more, which is over half of what other "
+                     "users have left of %s=%" PRIu64 "; let some go, or have the limit raised in perfcountd.conf",
+                     account->uid, bytes_of(account), amount, limit_table[limit].key, quota->limits[limit]);
+    } else {
+        return 0;
+    }
+    if (error)
+        error->limit = limit_table[limit].key;
+    return -EDQUOT;
 }
 
 static void book(struct account *account, enum resource resource, uint64_t amount) {
+    struct quota *quota = account->quota;
+    quota->ordinary_bytes -= ordinary_bytes_of(account);
     account->held[resource] += amount;
-    account->quota->held[resource] += amount;
+    quota->held[resource] += amount;
+    quota->ordinary_bytes += ordinary_bytes_of(account);
 }
 
 int account_charge(struct account *account, enum resource resource, uint64_t amount, struct error *error) {
@@ -196,10 +230,6 @@ void account_refund(struct account *account, enum resource resource, uint64_t am
     pthread_mutex_unlock(&account->quota->lock);
 }
 
-const char *resource_limit_key(enum resource resource) {
-    return limit_table[resources[resource].limit].key;
-}
-
 void quota_write(struct quota *quota, const struct account *only, struct buffer *out) {
     pthread_mutex_lock(&quota->lock);
     const uint64_t *shown = only ? only->held : quota->held;
@@ -221,7 +251,8 @@ void quota_write(struct quota *quota, const struct account *only, struct buffer 
         json_put_uint(out, "connections", account->held[RESOURCE_CONNECTIONS]);
         json_put_uint(out, "measurements", account->held[RESOURCE_MEASUREMENTS]);
         json_put_uint(out, "descriptors", account->held[RESOURCE_DESCRIPTORS]);
-        json_put_uint(out, "queued_bytes", account->held[RESOURCE_BYTES]);
+        json_put_uint(out, "queued_bytes", account->held[RESOURCE_QUEUED_BYTES]);
+        json_put_uint(out, "held_bytes", account->held[RESOURCE_HELD_BYTES]);
         json_close_object(out);
     }
     json_close_array(out);

@@ -4,7 +4,7 @@
  *
  * Descriptors come from one pool. Sets leave a reserve for clients. Ordinary users together leave a reserve for trusted
  * callers and the sets, and each may hold at most half of what the others have left, so that nobody can lock out the
- * next.
+ * next. The bytes of all ordinary users are a pool too, shared by the same rule.
  */
 #pragma once
 
@@ -13,13 +13,14 @@
 
 #include "common/buffer.h"
 #include "common/error.h"
-#include "policy/limit.h"
+#include "common/limit.h"
 
 enum resource {
     RESOURCE_CONNECTIONS,
     RESOURCE_MEASUREMENTS,
     RESOURCE_DESCRIPTORS,
-    RESOURCE_BYTES,
+    RESOURCE_QUEUED_BYTES, /* requests that wait, and replies that are unread */
+    RESOURCE_HELD_BYTES,   /* what open calls and measurements keep, by estimate */
     RESOURCE_END
 };
 
@@ -43,7 +44,7 @@ struct account *quota_sets_account(struct quota *quota);
 struct account *account_ref(struct account *account);
 void account_unref(struct account *account);
 
-/* -EDQUOT, with a message that names the setting. */
+/* -EDQUOT, with an error that names the setting. */
 int account_charge(struct account *account, enum resource resource, uint64_t amount, struct error *error);
 /* For what has been taken already and cannot be refused. */
 void account_force(struct account *account, enum resource resource, uint64_t amount);
@@ -53,5 +54,3 @@ void account_overdraw(struct account *account, uint64_t descriptors);
 bool account_is_overdrawn(struct account *account);
 /* How many more descriptors it could be charged now. */
 uint64_t account_room(struct account *account);
-
-const char *resource_limit_key(enum resource resource);

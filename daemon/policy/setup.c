@@ -216,6 +216,7 @@ struct setup *setup_new(struct config *config, const struct setup_source *source
     AUTO_FREE char *folder = xasprintf("%s/metrics.d", dirname(path));
     setup->metrics = metrics_new(source->catalog, source->root, folder, &setup->warnings);
     choose_trusted(setup);
+    subuids_read(&setup->subuids, source->root);
 
     struct cpu_lists lists;
     topology_read_lists(source->root, &lists);
@@ -261,6 +262,7 @@ void setup_unref(struct setup *setup) {
     strings_done(&setup->warnings);
     strings_done(&setup->lacks);
     audience_done(&setup->trusted);
+    subuids_done(&setup->subuids);
     metrics_unref(setup->metrics);
     config_free(setup->config);
     free(setup);

@@ -6,6 +6,7 @@
 #include "host/cpuset.h"
 #include "policy/access.h"
 #include "policy/config.h"
+#include "policy/subuid.h"
 
 struct set_spec {
     const struct set_config *config;
@@ -27,6 +28,7 @@ struct setup {
     struct config *config;
     struct metrics *metrics;
     struct audience trusted;
+    struct subuids subuids;
     uid_t owner; /* who started the daemon */
     struct set_spec *sets;
     size_t n_sets;

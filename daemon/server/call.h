@@ -22,18 +22,20 @@ struct call {
     void *state;
     void (*free_state)(void *state);
     call_step *next;
+    size_t held_bytes;
 
     struct job job;
     void (*work)(void *state);
 };
 
-void call_start(struct call *call, const char *text, size_t length, bool newline);
 /* Runs the steps that are due. */
 void call_continue(struct call *call);
 void call_end(struct call *call);
 
 /* Zeroed state, which FREE_STATE, unless NULL, empties when the call ends, however it ends. */
 void *call_state(struct call *call, size_t size, void (*free_state)(void *state));
+/* Charges for memory that the call keeps until it ends. Returns false if the call has failed. */
+bool call_hold(struct call *call, size_t bytes);
 /* May be called from anywhere on the loop. */
 void call_resume(struct call *call, call_step *step);
 /* Runs WORK on a worker, where it may touch only the state, and then STEP. */
@@ -53,5 +55,7 @@ PRINTF_LIKE(3, 4) void call_fail_limit(struct call *call, const char *limit, con
 PRINTF_LIKE(5, 6)
 void call_fail_standard(struct call *call, const char *name, const char *key, const char *value, const char *format,
                         ...);
+/* For what account_charge() refuses. */
+void call_fail_quota(struct call *call, const struct error *error);
 /* For what catalog_resolve() and its kin return. */
 void call_fail_events(struct call *call, int code, const struct error *error);

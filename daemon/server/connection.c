@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "common/wire.h"
+#include "server/request.h"
 
 enum {
     RECEIVE_BYTES = 16 << 10,
@@ -15,17 +16,15 @@ static uint64_t limit_of(const struct connection *connection, enum limit limit) 
     return server_limit(connection->server, limit);
 }
 
-static void settle_bytes(struct connection *connection) {
-    const size_t held = connection->in.length + connection->out.length;
-    if (held > connection->charged_bytes)
-        account_force(connection->account, RESOURCE_BYTES, held - connection->charged_bytes);
-    else if (held < connection->charged_bytes)
-        account_refund(connection->account, RESOURCE_BYTES, connection->charged_bytes - held);
-    connection->charged_bytes = held;
+static void refund_bytes(struct connection *connection) {
+    const size_t surplus = minus(connection->charged_bytes, connection->in.length + connection->out.length);
+    if (surplus > 0)
+        account_refund(connection->account, RESOURCE_QUEUED_BYTES, surplus);
+    connection->charged_bytes -= surplus;
 }
 
 static int charge_bytes(struct connection *connection, size_t more, struct error *error) {
-    const int r = account_charge(connection->account, RESOURCE_BYTES, more, error);
+    const int r = account_charge(connection->account, RESOURCE_QUEUED_BYTES, more, error);
     if (r == 0)
         connection->charged_bytes += more;
     return r;
@@ -59,8 +58,7 @@ static void flush(struct connection *connection) {
         buffer_consume(out, connection->out_sent);
         connection->out_sent = 0;
     }
-    if (out->length == 0)
-        buffer_done(out);
+    buffer_trim(out);
 }
 
 int connection_send(struct connection *connection, const struct buffer *message, bool force, struct error *error) {
@@ -146,7 +144,7 @@ static bool take_request(struct connection *connection) {
     if (too_long && !skipped)
         refuse_length(connection);
     else if (!skipped)
-        call_start(&connection->call, start, length, !end);
+        request_start(&connection->call, start, length, !end);
     return true;
 }
 
@@ -171,22 +169,23 @@ static void tidy_input(struct connection *connection) {
         buffer_consume(in, connection->in_taken);
         connection->in_taken = 0;
     }
-    if (in->length == 0)
-        buffer_done(in);
+    buffer_trim(in);
     if (in->length == 0 && connection->n_fds > 0)
         drop_strays(connection);
-
-    const size_t held = in->length + connection->out.length;
-    AUTO(error_done) struct error error = {0};
-    if (in->length > 0 && held > connection->charged_bytes &&
-        charge_bytes(connection, held - connection->charged_bytes, &error) < 0)
-        give_up(connection, limit_table[LIMIT_QUEUED_BYTES].key, error.message);
-    settle_bytes(connection);
 
     const size_t unread = in->length - connection->in_taken;
     const bool unfinished = connection->discarding || (unread > 0 && connection->in_scanned == unread);
     if (unfinished && !alarm_is_set(&connection->deadline))
         alarm_set_after(&connection->deadline, limit_of(connection, LIMIT_REQUEST_TIMEOUT));
+}
+
+/* Input and short replies are taken on trust, and paid for at the end of the turn. */
+static void pay_for_turn(struct connection *connection) {
+    const size_t held = connection->in.length + connection->out.length;
+    AUTO(error_done) struct error error = {0};
+    if (held > connection->charged_bytes && charge_bytes(connection, held - connection->charged_bytes, &error) < 0)
+        give_up(connection, error.limit, error.message);
+    refund_bytes(connection);
 }
 
 static void on_socket(evutil_socket_t fd, short what, void *userdata);
@@ -236,6 +235,7 @@ static void serve(struct turn *turn) {
     const bool more = run_calls(connection);
     connection->serving = false;
     tidy_input(connection);
+    pay_for_turn(connection);
 
     /* When it wants neither, it still has to hear of a hang-up, and hear of unread input only once. */
     const int events = (wants_input(connection) ? EV_READ : 0) | (connection_is_behind(connection) ? EV_WRITE : 0);
@@ -262,9 +262,10 @@ void connection_open(struct server *server, int fd, const struct caller *caller)
     setsockopt(fd, SOL_SOCKET, SO_OOBINLINE, &(int){1}, sizeof(int));
 
     const bool trusted = setup_standing(engine->setup, &connection->caller) != STANDING_ORDINARY;
-    connection->account = quota_account(engine->quota, connection->caller.uid, trusted);
+    const uid_t payer = trusted ? caller->uid : subuids_payer(&engine->setup->subuids, caller->uid);
+    connection->account = quota_account(engine->quota, payer, trusted);
     alarm_init(&connection->deadline, engine->loop, engine->kernel, on_deadline);
-    turn_init(&connection->turn, &server->turns, connection->caller.uid, serve);
+    turn_init(&connection->turn, &server->turns, payer, serve);
     LIST_INSERT_HEAD(&server->connections, connection, link);
 
     AUTO(error_done) struct error error = {0};
@@ -274,7 +275,7 @@ void connection_open(struct server *server, int fd, const struct caller *caller)
             continue;
         account_force(connection->account, costs[i], 1);
         if (!connection->broken)
-            give_up(connection, resource_limit_key(costs[i]), error.message);
+            give_up(connection, error.limit, error.message);
     }
 
     /* Most clients have sent their request already, so it is read without waiting to be told. */
@@ -299,7 +300,7 @@ void connection_close(struct connection *connection) {
     closer_take_connection(&connection->server->closer, connection->account, take_fd(&connection->fd));
     buffer_done(&connection->in);
     buffer_done(&connection->out);
-    settle_bytes(connection);
+    refund_bytes(connection);
     if (!connection->call.offloaded)
         connection_release(connection);
 }

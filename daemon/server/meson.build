@@ -21,6 +21,7 @@ daemon_sources += files(
     'query.c',
     'report.c',
     'report_series.c',
+    'request.c',
     'server.c',
     'service.c',
     'ticker.c',

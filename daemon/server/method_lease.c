@@ -21,8 +21,7 @@ struct lease {
 
 static uint64_t remaining_ms(const struct lease *lease) {
     const uint64_t now = engine_now(&call_server(lease->call)->engine);
-    return alarm_is_set(&lease->expiry) ? (MAX(lease->expiry.due_ns, now) - now) / NS_PER_MS
-                                        : lease->for_ns / NS_PER_MS;
+    return alarm_is_set(&lease->expiry) ? minus(lease->expiry.due_ns, now) / NS_PER_MS : lease->for_ns / NS_PER_MS;
 }
 
 static void lease_done(void *state) {

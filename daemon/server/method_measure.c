@@ -1,4 +1,5 @@
 /* Measure: checks the order, resolves it on a worker, and answers once the counters are open. */
+#include <inttypes.h>
 #include <json.h>
 
 #include "common/json_writer.h"
@@ -7,10 +8,6 @@
 #include "server/methods.h"
 #include "server/order.h"
 #include "server/parameters.h"
-
-enum {
-    MOST_CGROUPS = 256
-};
 
 struct opening {
     struct order order;
@@ -67,9 +64,9 @@ static void opening_done(void *state) {
     error_done(&order->error);
 }
 
-static void fail_target(struct call *call, int code, const struct error *error, enum resource short_of) {
-    if (code == -EDQUOT || code == -ENOBUFS)
-        call_fail_limit(call, resource_limit_key(code == -ENOBUFS ? RESOURCE_BYTES : short_of), "%s", error->message);
+static void fail_target(struct call *call, int code, const struct error *error) {
+    if (error->limit)
+        call_fail_quota(call, error);
     else if (code == -EINVAL)
         call_fail_value(call, NULL, "%s", error->message);
     else
@@ -108,7 +105,7 @@ static void answer(struct call *call) {
     struct connection *connection = call_connection(call);
     const struct measurement *measurement = opening->measurement;
     if (measurement->result < 0) {
-        fail_target(call, measurement->result, &measurement->error, RESOURCE_DESCRIPTORS);
+        fail_target(call, measurement->result, &measurement->error);
         return;
     }
     if (!opening->first) {
@@ -150,14 +147,14 @@ static void open_counters(struct call *call) {
         return;
     }
     if (opening->target_result < 0) {
-        fail_target(call, opening->target_result, &order->error, RESOURCE_DESCRIPTORS);
+        fail_target(call, opening->target_result, &order->error);
         return;
     }
 
     const int r = measurement_new(&call_server(call)->engine, order->account, order->caller, order->standing,
                                   &order->spec, &opening->measurement, &order->error);
     if (r < 0) {
-        fail_target(call, r, &order->error, RESOURCE_MEASUREMENTS);
+        fail_target(call, r, &order->error);
         return;
     }
     opening->waiter.ready = on_opened;
@@ -192,23 +189,24 @@ static bool read_filtered(struct call *call, struct opening *opening) {
     return true;
 }
 
+static size_t count_cgroups(const struct order *order) {
+    return order->cgroups.count + order->units.count;
+}
+
 /* Returns what makes no sense, or NULL. */
 static const char *choose_kind(struct order *order) {
-    const size_t n_processes = order->pids.count + order->n_pidfds,
-                 n_cgroups = order->cgroups.count + order->units.count;
+    const size_t n_processes = order->pids.count + order->n_pidfds;
     const bool tasks =
         n_processes > 0 || order->uid != UNSET || order->spec.attachment.threads.count > 0 || order->on_exec;
 
-    order->spec.kind = n_cgroups > 0 ? METER_CGROUPS : order->cpus ? METER_CPUS : METER_TASKS;
+    order->spec.kind = count_cgroups(order) > 0 ? METER_CGROUPS : order->cpus ? METER_CPUS : METER_TASKS;
     if (tasks && order->spec.kind != METER_TASKS)
         return "a measurement is of tasks, or of CPUs and cgroups, but not of both";
     if (order->uid != UNSET && (n_processes > 0 || order->spec.attachment.threads.count > 0))
         return "uid cannot be combined with pids, pidfds or threads";
     if (order->on_exec && (n_processes > 1 || order->uid != UNSET))
         return "on_exec takes one process";
-    if (order->all_user && order->all_kernel)
-        return "all_user and all_kernel exclude each other";
-    return n_cgroups > MOST_CGROUPS ? "a measurement takes up to 256 cgroups and units" : NULL;
+    return order->all_user && order->all_kernel ? "all_user and all_kernel exclude each other" : NULL;
 }
 
 static bool claim_pidfds(struct call *call, struct order *order) {
@@ -250,8 +248,12 @@ void method_measure(struct call *call) {
         return;
 
     const char *nonsense = choose_kind(order);
+    const uint64_t most_cgroups = server_limit(call_server(call), LIMIT_REQUEST_CGROUPS);
     if (nonsense) {
         call_fail_value(call, NULL, "%s", nonsense);
+    } else if (count_cgroups(order) > most_cgroups) {
+        call_fail_limit(call, limit_table[LIMIT_REQUEST_CGROUPS].key,
+                        "the measurement names more cgroups and units than MaxRequestCGroups=%" PRIu64, most_cgroups);
     } else if (order->standing == STANDING_ORDINARY && !engine->setup->config->everyone_measures) {
         call_fail(call, "NotAllowed", MEASURE_IS_CLOSED);
     } else {

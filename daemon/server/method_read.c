@@ -118,7 +118,7 @@ static void write_sets(struct call *call) {
 }
 
 static uint64_t oldest_allowed(const struct query *query, uint64_t now) {
-    return query->max_age_ns == UNSET ? now : now - MIN(now, query->max_age_ns);
+    return query->max_age_ns == UNSET ? now : minus(now, query->max_age_ns);
 }
 
 static void answer_read(struct call *call) {
@@ -140,9 +140,7 @@ static void take_tick(struct call *call);
 
 static void move_bases(struct call *call) {
     struct query *query = call->state;
-    for (size_t i = 0; i < query->n_chosen; i++)
-        reading_hold(&query->chosen[i].base, query->chosen[i].reading);
-    if (query->overdue_ns > 0)
+    if (query_move_bases(query) && query->overdue_ns > 0)
         call_resume(call, take_tick);
 }
 

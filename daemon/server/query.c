@@ -1,16 +1,21 @@
 #include "server/query.h"
 
+#include <inttypes.h>
+
 /* Globs are matched on the loop, at a cost that grows with what follows a wildcard. */
 enum {
-    MOST_GLOBS = 64,
-    MOST_WILD_BYTES = 256
+    WILD_BYTES_A_GLOB = 4
 };
+
+static void drop_base(struct query_set *chosen) {
+    reading_disclaim(TAKE(chosen->base), call_connection(chosen->query->call)->account);
+}
 
 static void drop_chosen(struct query_set *chosen, size_t count) {
     for (size_t i = 0; i < count; i++) {
         waiter_cancel(&chosen[i].waiter);
         reading_unref(chosen[i].reading);
-        reading_unref(chosen[i].base);
+        drop_base(&chosen[i]);
     }
     free(chosen);
 }
@@ -24,6 +29,7 @@ static void query_done(void *state) {
     strings_done(&query->cgroups);
     wanted_done(&query->wanted);
     cgroup_globs_done(&query->globs);
+    error_done(&query->error);
 }
 
 struct query *query_new(struct call *call) {
@@ -150,14 +156,19 @@ static void drop_unwanted_sets(struct query *query) {
         if (wanted)
             query->chosen[kept++] = query->chosen[i];
         else
-            reading_unref(query->chosen[i].base);
+            drop_base(&query->chosen[i]);
     }
     query->n_chosen = kept;
 }
 
 static void check_wanted(struct call *call) {
     struct query *query = call->state;
-    if (is_stale(query) && !choose_sets(query))
+    if (query->resolved < 0) {
+        call_fail_events(call, query->resolved, &query->error);
+        return;
+    }
+    if ((query->wanted.plan && !call_hold(call, plan_size(query->wanted.plan))) ||
+        (is_stale(query) && !choose_sets(query)))
         return;
 
     for (size_t n = 0; n < query->wanted.count; n++) {
@@ -175,7 +186,7 @@ static void check_wanted(struct call *call) {
 
 static void resolve_wanted(void *state) {
     struct query *query = state;
-    wanted_resolve(&query->wanted, query->catalog, &query->resolving);
+    query->resolved = wanted_resolve(&query->wanted, query->catalog, &query->resolving, &query->error);
 }
 
 static bool check_parameters(struct query *query) {
@@ -184,19 +195,36 @@ static bool check_parameters(struct query *query) {
         call_fail_value(call, "by", "sets do not count by thread; a measurement does");
         return false;
     }
+    const uint64_t most = server_limit(call_server(call), LIMIT_REQUEST_GLOBS);
     size_t wild_bytes = 0;
     for (size_t i = 0; i < query->cgroups.count; i++) {
         const char *glob = query->cgroups.items[i];
         wild_bytes += strlen(glob + strcspn(glob, "*?["));
-        if (i == MOST_GLOBS || wild_bytes > MOST_WILD_BYTES || cgroup_globs_add(&query->globs, glob) < 0) {
+        if (i == most || wild_bytes > most * WILD_BYTES_A_GLOB) {
+            call_fail_limit(call, limit_table[LIMIT_REQUEST_GLOBS].key,
+                            "MaxRequestGlobs= allows %" PRIu64 " cgroup globs, with %" PRIu64
+                            " bytes in all from their first wildcards on",
+                            most, most * WILD_BYTES_A_GLOB);
+            return false;
+        }
+        if (cgroup_globs_add(&query->globs, glob) < 0) {
             call_fail_value(call, "cgroups",
-                            "cgroups takes up to %d globs of paths below the cgroup root, with %d bytes in all from "
-                            "their first wildcards on",
-                            MOST_GLOBS, MOST_WILD_BYTES);
+                            "'%.200s' is no glob of paths below the cgroup root, such as system.slice/*.service", glob);
             return false;
         }
     }
     return true;
+}
+
+static bool some_set_has_tracepoints(const struct query *query) {
+    for (size_t i = 0; i < query->n_chosen; i++) {
+        const struct plan *plan = query->chosen[i].set->spec->plan;
+        for (size_t g = 0; g < plan->n_groups; g++)
+            for (size_t m = 0; m < plan->groups[g].n_members; m++)
+                if (plan->groups[g].members[m].class == EVENT_TRACEPOINT)
+                    return true;
+    }
+    return false;
 }
 
 void query_prepare(struct query *query, call_step *begin) {
@@ -222,8 +250,10 @@ void query_prepare(struct query *query, call_step *begin) {
         spelled |= query->wanted.names[i].spelled = !some_set_has_name(query, query->wanted.names[i].text);
     query->begin = begin;
     query->catalog = call_server(call)->source.catalog;
-    /* Whatever the names resolve to, the answer tells only of sets that the caller may read. */
-    query->resolving = (struct resolve_options){.lenient = true, .max_events = most};
+    query->resolving = (struct resolve_options){
+        .lenient = true,
+        .hide_tracepoints = spelled && call_standing(call) == STANDING_ORDINARY && !some_set_has_tracepoints(query),
+        .max_events = most};
     if (spelled)
         call_offload(call, resolve_wanted, check_wanted);
     else
@@ -270,4 +300,18 @@ void query_gather(struct query *query, uint64_t not_before_ns, call_step *answer
         set_request(query->chosen[i].set, &query->chosen[i].waiter, &demand);
     }
     count_down(query);
+}
+
+bool query_move_bases(struct query *query) {
+    AUTO(error_done) struct error error = {0};
+    for (size_t i = 0; i < query->n_chosen; i++) {
+        struct query_set *chosen = &query->chosen[i];
+        drop_base(chosen);
+        if (reading_claim(chosen->reading, call_connection(query->call)->account, &error) < 0) {
+            call_fail_quota(query->call, &error);
+            return false;
+        }
+        chosen->base = chosen->reading;
+    }
+    return true;
 }

@@ -13,7 +13,7 @@ struct query_set {
     struct set *set; /* valid while the engine's generation is the query's */
     struct waiter waiter;
     struct reading *reading;
-    struct reading *base; /* a watcher's last */
+    struct reading *base; /* a watcher's last, claimed */
 };
 
 struct query {
@@ -28,6 +28,8 @@ struct query {
     struct cgroup_globs globs;
     struct catalog *catalog;
     struct resolve_options resolving;
+    int resolved; /* with `error` */
+    struct error error;
 
     uint64_t generation;
     struct query_set *chosen;
@@ -46,6 +48,9 @@ struct query *query_new(struct call *call);
 void query_prepare(struct query *query, call_step *begin);
 /* Goes on with ANSWER once each chosen set has a reading; or fails the call. */
 void query_gather(struct query *query, uint64_t not_before_ns, call_step *answer);
+
+/* Makes the readings that were gathered the bases of the next windows. Returns false if the call has failed. */
+bool query_move_bases(struct query *query);
 
 /* The globs that pick cgroups, or NULL. */
 static inline const struct cgroup_globs *query_cgroups(const struct query *query) {

@@ -272,4 +272,5 @@ struct buffer *report_cache_add(struct report_cache *cache, const struct report_
 void report_cache_done(struct report_cache *cache) {
     for (size_t i = 0; i < ARRAY_SIZE(cache->entries); i++)
         buffer_done(&cache->entries[i].text);
+    *cache = (struct report_cache){0};
 }

@@ -1,6 +1,7 @@
 #include "server/server.h"
 
 #include <json.h>
+#include <malloc.h>
 
 #include "host/manager.h"
 #include "server/connection.h"
@@ -18,6 +19,16 @@ static struct event_base *loop_new(void) {
                                       EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
     event_config_require_features(config, EV_FEATURE_ET);
     return event_base_new_with_config(config);
+}
+
+/* What a burst of clients took is given back: threads, each with its stack and malloc's cache, and free pages. */
+static void tidy(struct alarm *alarm) {
+    struct server *server = CONTAINER_OF(alarm, struct server, tidying);
+    if (workers_shrink(server->engine.workers))
+        alarm_set_aligned(alarm, SHARED_WAKE_NS);
+    buffer_done(&server->reply);
+    report_cache_done(&server->cache);
+    malloc_trim(0);
 }
 
 int server_new(const struct server_options *options, struct setup *setup, struct recovery *recovery,
@@ -38,6 +49,7 @@ int server_new(const struct server_options *options, struct setup *setup, struct
     if (r < 0)
         return r;
     closer_init(&server->closer, engine->workers);
+    alarm_init(&server->tidying, engine->loop, engine->kernel, tidy);
     engine_start(engine, setup, recovery);
     *ret = TAKE(server);
     return 0;
@@ -48,6 +60,7 @@ void server_free(struct server *server) {
         return;
     struct engine *engine = &server->engine;
     server->stopping = true;
+    alarm_cancel(&server->tidying);
     listener_done(&server->listener);
     while (!LIST_EMPTY(&server->connections))
         connection_close(LIST_FIRST(&server->connections));
@@ -72,7 +85,11 @@ void server_free(struct server *server) {
 void server_step(struct server *server, bool wait) {
     const bool sleeps = wait && !turns_are_waiting(&server->turns);
     event_base_loop(server->engine.loop, EVLOOP_ONCE | (sleeps ? 0 : EVLOOP_NONBLOCK));
+    if (!turns_are_waiting(&server->turns))
+        return;
     turns_serve(&server->turns);
+    if (!alarm_is_set(&server->tidying))
+        alarm_set_aligned(&server->tidying, SHARED_WAKE_NS);
 }
 
 const char *server_host(struct server *server) {

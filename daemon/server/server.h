@@ -10,6 +10,9 @@
 #include "server/ticker.h"
 #include "server/turns.h"
 
+/* The sets' standard Interval. Whatever else recurs shares their wake-ups. */
+#define SHARED_WAKE_NS (10 * NS_PER_S)
+
 struct server_options {
     struct kernel *kernel;
     const struct features *features;
@@ -41,6 +44,7 @@ struct server {
     char host[HOST_NAME_MAX + 1];
     uint64_t host_ns;
     struct log_limit client_log;
+    struct alarm tidying;
     bool stopping;
 };
 

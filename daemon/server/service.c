@@ -14,9 +14,6 @@
 #include "server/methods.h"
 #include "server/server.h"
 
-/* The sets' standard Interval: the watchdog is told on their wake-ups, where its period allows. */
-#define SHARED_WAKE_NS (10 * NS_PER_S)
-
 /* Beyond what the sets need, this many are asked for where the hard limit can be raised. */
 enum {
     DESCRIPTORS_FOR_CLIENTS = 16384,

@@ -34,16 +34,17 @@ void wanted_add_list(struct wanted *wanted, const char *text, size_t most) {
     } while (*text++ == ',' && wanted->count <= most);
 }
 
-void wanted_resolve(struct wanted *wanted, struct catalog *catalog, const struct resolve_options *options) {
+int wanted_resolve(struct wanted *wanted, struct catalog *catalog, const struct resolve_options *options,
+                   struct error *error) {
     wanted->plan = plan_new();
     for (size_t i = 0; i < wanted->count; i++) {
         struct wanted_name *name = &wanted->names[i];
-        AUTO(error_done) struct error ignored = {0};
         name->first = wanted->plan->n_events;
-        if (name->spelled)
-            catalog_resolve(catalog, name->text, options, wanted->plan, &ignored);
+        if (name->spelled && catalog_resolve(catalog, name->text, options, wanted->plan, error) == -E2BIG)
+            return -E2BIG;
         name->end = wanted->plan->n_events;
     }
+    return 0;
 }
 
 bool plan_has_name(const struct plan *plan, const char *name) {

@@ -20,8 +20,10 @@ void wanted_done(struct wanted *wanted);
 /* Adds TEXT whole, or each item of it as a list with commas, stopping once there are more than MOST. */
 void wanted_add(struct wanted *wanted, const char *text);
 void wanted_add_list(struct wanted *wanted, const char *text, size_t most);
-/* Resolves the names marked as spelled. One that does not resolve matches nothing. It blocks. */
-void wanted_resolve(struct wanted *wanted, struct catalog *catalog, const struct resolve_options *options);
+/* Resolves the names marked as spelled. One that does not resolve matches nothing; the only failure is -E2BIG. It
+ * blocks. */
+int wanted_resolve(struct wanted *wanted, struct catalog *catalog, const struct resolve_options *options,
+                   struct error *error);
 
 bool plan_has_name(const struct plan *plan, const char *name);
 bool wanted_name_is_in(const struct wanted *wanted, const struct wanted_name *name, const struct plan *plan);

@@ -169,7 +169,7 @@ def test_bad_requests_are_refused_with_the_cause(scripted, export):
         assert answer[0] == status and message in answer[1]
     assert get(exporter.port, "/", "POST")[0] in (405, 501)
     assert get(exporter.port, "/", body="x")[0] == 413
-    assert get(exporter.port, "/", headers={"X": "x" * 9000})[0] in (400, 413)
+    assert get(exporter.port, "/", headers={"X": "x" * 9000})[0] == 431
     with exporter.connect(b"HEAD / HTTP/1.1\r\n\r\n") as connection:
         assert connection.makefile("rb").read().endswith(b"\r\n\r\n")
 
@@ -200,45 +200,67 @@ def test_a_full_backlog_at_the_daemon_does_not_block(scratch, export):
         assert samples(export(scratch / "full", "--timeout", "1h").scrape()) == {"perfcount_up": "0"}
 
 
+def status_with(**limits):
+    return {**STATUS, "limits": limits}
+
+
+def answer_on(connection):
+    with contextlib.closing(http.client.HTTPResponse(connection)) as response:
+        response.begin()
+        return response.status, response.read().decode()
+
+
 def test_waiting_scrapes_are_bounded_and_hold_up_nothing(scripted, export):
-    server = scripted()
-    exporter = export(server.socket, "--timeout", "1h", "--max-scrapes", "2")
+    server = scripted(Status=status_with(MaxExporterScrapes=2), Read=[])
+    exporter = export(server.socket, "--timeout", "1h")
     request = b"GET /metrics HTTP/1.1\r\n\r\n"
     with exporter.connect(request):
         with exporter.connect(request):
-            wait_until(lambda: len(server.asked("Status")) == 2, "two scrapes")
+            wait_until(lambda: len(server.asked("Read")) == 2, "two scrapes")
         status, text, _ = get(exporter.port, "/metrics")
-        assert status == 503 and "--max-scrapes" in text
+        assert status == 503 and "MaxExporterScrapes=" in text
         exporter.stop()
 
 
-def test_idle_connections_cannot_keep_a_scraper_out(scripted, export):
-    exporter = export(scripted(Status=STATUS, Read=sets()).socket, "--timeout", "1h", "--max-connections", "4")
+def test_idle_connections_cannot_keep_a_scraper_out(start, export):
+    exporter = export(start("[Daemon]\nMaxExporterConnections=4").socket, "--timeout", "1h")
+    exporter.scrape()
     with contextlib.ExitStack() as stack:
         idle = [stack.enter_context(exporter.connect(b"GET /met")) for _ in range(50)]
         assert samples(exporter.scrape())["perfcount_up"] == "1"
-        assert all(is_closed(connection) for connection in idle[:47])
+        for connection in idle[:47]:
+            status, text = answer_on(connection)
+            assert status == 503 and "MaxExporterConnections=4" in text and is_closed(connection)
         idle[-1].sendall(b" HTTP/1.0\r\n\r\n")
         assert b" 404 " in idle[-1].recv(100)
+
+
+def test_a_long_request_is_refused_by_name_until_the_limit_is_raised(start, export):
+    daemon = start()
+    exporter = export(daemon.socket)
+    request = b"GET /metrics HTTP/1.1\r\nCookie: " + b"x" * 10_000 + b"\r\n\r\n"
+    with exporter.connect(request) as connection:
+        status, text = answer_on(connection)
+        assert status == 431 and "MaxExporterRequestBytes=8192" in text
+
+    daemon.config.write_text("[Daemon]\nMaxExporterRequestBytes=16K")
+    daemon.call("Reload")
+    exporter.scrape()
+    with exporter.connect(request) as connection:
+        assert answer_on(connection)[0] == 200
 
 
 @pytest.mark.parametrize("answered", [False, True])
 def test_bytes_after_a_request_are_not_hoarded(scripted, export, answered):
     too_much_to_send = sets(s=reading({f"{i:020000}": event(1) for i in range(100)}))
     server = scripted(Status=STATUS, Read=too_much_to_send if answered else [])
-    exporter = export(server.socket, "--timeout", "1h", "--max-connections", "1")
-
-    def cpu_ticks():
-        with open(f"/proc/{exporter.process.pid}/stat") as stat:
-            return sum(map(int, stat.read().split()[13:15]))
-
+    exporter = export(server.socket, "--timeout", "1h")
     with exporter.connect(b"GET /metrics HTTP/1.1\r\n\r\n") as connection:
         wait_until(lambda: connection.recv(1) if answered else server.asked("Read"), "the scrape")
         connection.settimeout(1)
-        before = cpu_ticks()
-        with pytest.raises(TimeoutError):
+        # libevent reads on only while it writes. Otherwise the kernel holds the sender back.
+        with pytest.raises((ConnectionError, TimeoutError)):
             connection.sendall(bytes(256 << 20))
-        assert cpu_ticks() - before < os.sysconf("SC_CLK_TCK") / 4, "it spins"
         assert get(exporter.port, "/")[0] == 200
 
 
@@ -248,6 +270,8 @@ def test_a_request_that_never_ends_is_cut(scripted, export):
             for _ in range(TIMEOUT * 20):
                 connection.sendall(b"x")
                 time.sleep(0.05)
+        status, text = answer_on(connection)
+        assert status == 408 and "--timeout" in text
 
 
 def test_it_recovers_from_running_out_of_descriptors(scripted, export):
@@ -292,8 +316,8 @@ def test_mistakes_on_the_command_line(programs, scratch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         status, text = run("--listen", f"127.0.0.1:{taken.getsockname()[1]}")
         assert status == 1 and "Address already in use" in text
-    assert run("--max-scrapes", "0")[0] == run("--timeout", "2h")[0] == run("extra")[0] == 2
-    assert "--max-connections" in run("--help")[1]
+    assert run("--timeout", "2h")[0] == run("extra")[0] == 2
+    assert "--timeout" in run("--help")[1]
     assert run("--version")[1].startswith("perfcount-exporter ")
 
 

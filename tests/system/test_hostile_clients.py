@@ -27,6 +27,11 @@ def resident_kib(pid):
     return int(fields["RssAnon"].split()[0])
 
 
+def is_sanitized(daemon):
+    """A sanitizer's own memory dwarfs the daemon's, and grows with each new thread and call stack."""
+    return "san.so" in Path(f"/proc/{daemon.pid}/maps").read_text()
+
+
 def held_by(daemon):
     """Its descriptors, but for the one inotify instance, which it makes for the first cgroup and then keeps."""
     held = []
@@ -224,20 +229,45 @@ def test_measurements_are_refused_by_name_past_the_quota(watched, programs):
         assert daemon.call("Measure", pids=[target.pid])["threads"] == 51
 
 
-def test_a_thousand_clients_killed_in_mid_measurement_leave_nothing_open(watched, programs):
+def test_counters_that_do_not_open_are_paid_for_too(watched):
+    daemon = watched("[Daemon]\nMaxHeldBytes=4M\nMaxDescriptors=1500")
+    unknown = ",".join(["software/config=99/"] * 1000)
+    command = {"args": ["cat"], "stdin": subprocess.PIPE, **as_user(USER)}
+    with subprocess.Popen(**command) as first, subprocess.Popen(**command) as second, daemon.connect(USER) as client:
+        assert client.refusal("Measure", pids=[first.pid, second.pid], events=[unknown]).parameters["limit"] == "MaxDescriptors"
+        wait_until(lambda: usage_of(daemon, USER)["held_bytes"] == 0, "the refund")
+        for _ in range(2):
+            client.call("Measure", pids=[first.pid], events=[unknown])
+        assert client.refusal("Measure", pids=[first.pid], events=[unknown]).parameters["limit"] == "MaxHeldBytes"
+
+
+def test_one_users_heaviest_streams_fit_in_the_default_limits(watched, many_descriptors):
+    daemon = watched()
+    before = resident_kib(daemon.pid)
+    heavy = [{"sets": ["system"] * 6000}, {"events": ["{" + ",".join(["cs"] * 1000) + "}"]}]
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(daemon.connect(USER)) for _ in range(400)]
+        for number, client in enumerate(clients):
+            client.send(encode("Watch", more=True, interval_ms=2000, **heavy[number % 2]))
+        limits = {client.receive()["parameters"].get("limit") for client in clients}
+        assert limits == {None, "MaxHeldBytes"}
+        assert is_sanitized(daemon) or resident_kib(daemon.pid) - before < (128 + 16) * 1024
+
+
+def test_a_thousand_clients_killed_in_mid_measurement_leave_nothing_open(watched):
     daemon, chance = watched(), random.Random(4)
-    with subprocess.Popen([programs / "workload", "wait", "0"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **as_user(USER)) as target:
-        target.stdout.readline()
-        for _ in range(1000):
-            # To the daemon, a client's death is its socket closing: before the open, during it, or after.
-            with daemon.connect(USER) as client:
-                client.send(encode("Measure", pids=[target.pid], events=["{cs,faults},task-clock"]))
-                if chance.random() < 0.5:
-                    assert client.result()["threads"] == 1
-                    client.send(encode("WatchMeasurement", more=True, id=1))
-                else:
-                    time.sleep(chance.uniform(0, 0.001))
-        wait_until(lambda: daemon.call("Status")["measurements"] == 0, "the measurements to close")
+    for _ in range(1000):
+        # The process is the target, and holds the last copy of the socket. It dies before the open, during it, or after.
+        with daemon.connect(USER) as client:
+            victim = subprocess.Popen(["sleep", "60"], pass_fds=[client.socket.fileno()], **as_user(USER))
+            client.send(encode("Measure", pids=[victim.pid], events=["{cs,faults},task-clock"]))
+            if chance.random() < 0.5:
+                assert client.result()["threads"] == 1
+                client.send(encode("WatchMeasurement", more=True, id=1))
+        time.sleep(chance.uniform(0, 0.001))
+        victim.kill()
+        victim.wait()
+    wait_until(lambda: daemon.call("Status")["measurements"] == 0, "the measurements to close")
 
 
 def test_mixed_load_with_reloads_leaves_memory_and_descriptors_flat(watched, programs):
@@ -271,7 +301,9 @@ def test_mixed_load_with_reloads_leaves_memory_and_descriptors_flat(watched, pro
         daemon.config.write_text(base)
         daemon.call("Reload")
         wait_until(lambda: daemon.call("Status")["clients"] == 2, "the clients to be gone", 2 * TIMEOUT)
-        return resident_kib(daemon.pid)
+        # A long run rests until the daemon has given back what the burst took, which is within 20 s.
+        time.sleep(21 if seconds >= 60 else 0)
+        return resident_kib(daemon.pid), len(held_by(daemon))
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **as_user(USER)) as target:
         target.stdout.readline()
@@ -290,8 +322,7 @@ def test_mixed_load_with_reloads_leaves_memory_and_descriptors_flat(watched, pro
             encode("WatchMeasurement", more=True, id=1, interval_ms=10, window=True),
             *(encode(f"{verb}Measurement", id=1) for verb in ("Read", "Pause", "Resume", "Close")),
         ]
-        warm = load(requests, seconds / 2)
-        after = load(requests, seconds / 2)
-    print(f"{daemon.call('Status')['cost']['requests']} requests; {warm} KiB anonymous halfway, {after} KiB at the end")
-    # A sanitizer's own memory grows with each new thread and call stack.
-    assert after - warm < 16 * 1024
+        memory, descriptors = zip(*(load(requests, seconds / 6) for _ in range(6)))
+    requests = daemon.call("Status")["cost"]["requests"]
+    print(f"{requests} requests; after each sixth, {memory} KiB anonymous and {descriptors} descriptors")
+    assert memory[-1] - memory[1] < (16 * 1024 if is_sanitized(daemon) else 256 if seconds >= 60 else 2048)

@@ -10,6 +10,7 @@ unit_tests = [
     'common',
     'config',
     'counting',
+    'limits',
     'measuring',
     'opener',
     'serving',

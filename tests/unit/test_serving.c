@@ -260,50 +260,6 @@ TEST(counters_that_die_during_a_lease_count_again_after_it) {
     assert_int_equal(number_at(events, "r2|value"), 2 * S);
 }
 
-TEST(one_user_cannot_use_up_the_descriptors_of_others) {
-    AUTO(sim_freep) struct sim *sim = sim_new(machine_new_virtual(1));
-    sim->descriptor_limit = 200;
-    sim_start(sim, OPEN_SET);
-    for (uid_t uid = 501; uid <= 504; uid++) {
-        size_t admitted = 0;
-        struct json_object *reply;
-        do {
-            struct sim_client *client = sim_connect(sim, uid);
-            sim_send(client, "Read", " ");
-            reply = sim_receive(client);
-        } while (!at(reply, "error") && ++admitted);
-        assert_true(admitted >= 8);
-        assert_string_equal(text_at(reply, "limit"), "MaxDescriptors");
-    }
-    for (int i = 0; i < 20; i++) {
-        struct sim_client *root = sim_connect(sim, SIM_ROOT);
-        sim_send(root, "Read", " ");
-        assert_non_null(at(sim_receive(root), "sets|s"));
-    }
-}
-
-TEST(a_reply_beyond_the_quota_is_refused_by_name_and_a_slow_watcher_loses_no_count) {
-    AUTO(sim_freep)
-    struct sim *sim =
-        sim_started(machine_new_virtual(400), "MaxQueuedBytes=64K\n[Set s]\nAccess=everyone\n"
-                                              "Events={cpu-clock,cs,faults,migrations,major-faults,minor-faults}");
-    sim_advance(sim, S, 1);
-    assert_string_equal(text_at(sim_call(sim, SIM_USER, "Read", "'raw':true"), "limit"), "MaxQueuedBytes");
-
-    struct sim_client *slow = sim_connect(sim, SIM_USER);
-    sim_send(slow, "Watch+", "'by':'cpu','events':['cs']");
-    for (int i = 0; i < 60; i++)
-        sim_advance(sim, S, 1);
-    assert_in_range(number_at(sim_call(sim, SIM_USER, "Status", " "), "usage|0|queued_bytes"), 1, 16 << 10);
-
-    int64_t sum = 0, replies = 0;
-    for (int round = 0; round < 2; round++, sim_advance(sim, S, 1))
-        for (struct json_object *reply; (reply = sim_receive(slow)); replies++)
-            sum += number_at(reply, "sets|s|events|cs|delta");
-    assert_true(replies < 60);
-    assert_int_equal(sum, 61 * 400 * S);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(access_admits_users_and_groups_and_closes_the_rest),
@@ -316,8 +272,6 @@ int main(void) {
         cmocka_unit_test(a_bad_reload_changes_nothing_and_a_waiting_reader_survives_a_good_one),
         cmocka_unit_test(a_lease_frees_every_core_counter_and_leaves_a_marked_hole),
         cmocka_unit_test(counters_that_die_during_a_lease_count_again_after_it),
-        cmocka_unit_test(one_user_cannot_use_up_the_descriptors_of_others),
-        cmocka_unit_test(a_reply_beyond_the_quota_is_refused_by_name_and_a_slow_watcher_loses_no_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,5 @@
-/* Every bound on what clients may cost, in one table. Each is a key of [Daemon]. */
+/* Every bound on what clients may cost, in one table. Each is a key of [Daemon], and Status tells the exporter its own.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -7,14 +8,21 @@ enum limit {
     LIMIT_REQUEST_BYTES,
     LIMIT_REQUEST_DEPTH,
     LIMIT_REQUEST_EVENTS,
+    LIMIT_REQUEST_GLOBS,
+    LIMIT_REQUEST_CGROUPS,
     LIMIT_REQUEST_TIMEOUT,
     LIMIT_SHORTEST_INTERVAL,
     LIMIT_CONNECTIONS,
     LIMIT_MEASUREMENTS,
     LIMIT_DESCRIPTORS,
     LIMIT_QUEUED_BYTES,
+    LIMIT_HELD_BYTES,
+    LIMIT_TOTAL_BYTES,
     LIMIT_CGROUPS,
     LIMIT_ENDED_CGROUPS,
+    LIMIT_EXPORTER_REQUEST_BYTES,
+    LIMIT_EXPORTER_CONNECTIONS,
+    LIMIT_EXPORTER_SCRAPES,
     LIMIT_END,
 };
 
@@ -31,3 +39,6 @@ struct limit_info {
 };
 
 extern const struct limit_info limit_table[LIMIT_END];
+
+/* Fills in the defaults. */
+void limits_init(uint64_t limits[LIMIT_END]);

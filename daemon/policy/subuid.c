@@ -1,0 +1,52 @@
+#include "policy/subuid.h"
+
+#include <fcntl.h>
+
+#include "common/memory.h"
+#include "common/number.h"
+#include "common/text.h"
+
+enum {
+    LARGEST_FILE = 16 << 20
+};
+
+static void add_line(struct subuids *subuids, const char *line) {
+    AUTO(strings_done) struct strings fields = {0};
+    strings_add_words(&fields, line, ":");
+    uint64_t first, count;
+    if (fields.count != 3 || parse_uint(fields.items[1], &first) < 0 || parse_uint(fields.items[2], &count) < 0 ||
+        first == 0 || first >= UINT32_MAX || count == 0)
+        return;
+
+    /* Root's containers are no one user's doing, and their range can be so wide that it takes in real accounts. */
+    if (!streq(fields.items[0], "root") && !streq(fields.items[0], "0"))
+        *APPEND(subuids->ranges, subuids->count) =
+            (struct subuid_range){(uid_t)first, (uid_t)(first + MIN(count - 1, UINT32_MAX - first))};
+}
+
+void subuids_read(struct subuids *ret, const char *root) {
+    *ret = (struct subuids){0};
+    AUTO_FREE char *path = xasprintf("%s/etc/subuid", root);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO(buffer_done) struct buffer text = {0};
+    if (fd < 0 || buffer_read_all(&text, fd, LARGEST_FILE) < 0)
+        return;
+
+    AUTO(strings_done) struct strings lines = {0};
+    strings_add_words(&lines, buffer_text(&text), "\r\n");
+    for (size_t i = 0; i < lines.count; i++)
+        if (lines.items[i][0] != '#')
+            add_line(ret, lines.items[i]);
+}
+
+void subuids_done(struct subuids *subuids) {
+    free(subuids->ranges);
+    *subuids = (struct subuids){0};
+}
+
+uid_t subuids_payer(const struct subuids *subuids, uid_t uid) {
+    for (size_t i = 0; i < subuids->count; i++)
+        if (uid >= subuids->ranges[i].first && uid <= subuids->ranges[i].last)
+            return subuids->ranges[i].first;
+    return uid;
+}
