@@ -2,6 +2,7 @@
 #include "client/command.h"
 #include "client/output.h"
 #include "client/table.h"
+#include "common/streams.h"
 #include "common/wire.h"
 
 static const struct command *const commands[] = {
@@ -130,7 +131,7 @@ int main(int argc, char **argv) {
     struct invocation invocation = {0};
     const struct command *command = NULL;
 
-    output_reserve_streams();
+    streams_reserve();
     int status = run(argc, argv, &invocation, &command);
     if (status < 0 && command && command->fail) {
         status = command->fail(invocation.error.message);

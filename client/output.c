@@ -1,17 +1,8 @@
 #include "client/output.h"
 
-#include <fcntl.h>
 #include <poll.h>
 
 #include "common/text.h"
-
-void output_reserve_streams(void) {
-    struct pollfd streams[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
-    poll(streams, ARRAY_SIZE(streams), 0);
-    for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
-        if (streams[i].revents & POLLNVAL)
-            (void)!open("/", O_PATH | O_CLOEXEC);
-}
 
 int output_flush(struct buffer *out, int fd, struct error *error) {
     const size_t length = out->length;

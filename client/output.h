@@ -4,12 +4,6 @@
 #include "client/field.h"
 #include "common/error.h"
 
-/*
- * For the start of main(). A standard stream that is closed gets a stand-in on which reads and writes fail alike and
- * which no command inherits. Otherwise the daemon's socket would take its number, and with it the output.
- */
-void output_reserve_streams(void);
-
 /* Writes all of OUT and empties it. -EIO on failure. */
 int output_flush(struct buffer *out, int fd, struct error *error);
 

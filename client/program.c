@@ -2,6 +2,7 @@
 
 #include "client/connection.h"
 #include "client/output.h"
+#include "common/streams.h"
 
 static int run(const struct program *program, int argc, char **argv, struct error *error) {
     AUTO(arguments_done) struct arguments arguments = {0};
@@ -28,7 +29,7 @@ static int run(const struct program *program, int argc, char **argv, struct erro
 
 int program_main(const struct program *program, int argc, char **argv) {
     AUTO(error_done) struct error error = {0};
-    output_reserve_streams();
+    streams_reserve();
     const int r = run(program, argc, argv, &error);
     if (r < 0)
         output_notice("%s", error.message);

@@ -3,7 +3,7 @@ common = declare_dependency(
     include_directories: common_include,
     link_with: static_library(
         'common',
-        files('buffer.c', 'error.c', 'json_writer.c', 'limit.c', 'memory.c', 'number.c', 'text.c', 'wire.c'),
+        files('buffer.c', 'error.c', 'json_writer.c', 'limit.c', 'memory.c', 'number.c', 'streams.c', 'text.c', 'wire.c'),
         include_directories: common_include,
     ),
 )

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/memory.h"
+#include "common/streams.h"
 #include "common/wire.h"
 #include "host/log.h"
 #include "server/offline.h"
@@ -129,6 +130,7 @@ static int run(const struct arguments *arguments) {
 }
 
 int main(int argc, char **argv) {
+    streams_reserve();
     struct arguments arguments = {.service = {.config = PERFCOUNT_CONFIG, .root = ""}};
     if (parse_arguments(argc, argv, &arguments) < 0)
         return EXIT_USAGE;

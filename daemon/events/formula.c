@@ -125,9 +125,9 @@ static struct value evaluate_leaf(const struct step *step, uint32_t index, const
                           .estimate = input->estimate};
 }
 
-static void explain(const struct formula *formula, const struct plan *plan, const struct value *values,
-                    const struct step *step, struct formula_result *result) {
-    const char *subject = "the result", *predicate = "is too large";
+static void explain(const struct formula *formula, const struct plan *plan, const struct formula_input *inputs,
+                    const struct value *values, const struct step *step, struct formula_result *result) {
+    const char *subject = "the result", *predicate = "is too large", *cause = NULL;
     if (step->kind == STEP_MISSING) {
         snprintf(result->reason, sizeof(result->reason), "%s", step->reason);
         return;
@@ -135,6 +135,7 @@ static void explain(const struct formula *formula, const struct plan *plan, cons
     if (step->kind == STEP_EVENT) {
         subject = plan->events[step->event].name;
         predicate = "has no value";
+        cause = inputs[step->event].reason;
     } else if ((step->operation == OP_DIVIDE || step->operation == OP_REMAINDER) &&
                fabs(values[step->operands[1]].number) < 1) {
         const struct step *divisor = &formula->steps[step->operands[1]];
@@ -146,7 +147,8 @@ static void explain(const struct formula *formula, const struct plan *plan, cons
         else
             subject = "the result";
     }
-    snprintf(result->reason, sizeof(result->reason), "%s %s", subject, predicate);
+    snprintf(result->reason, sizeof(result->reason), "%s %s%s%s", subject, predicate, cause ? ": " : "",
+             cause ? cause : "");
 }
 
 void formula_evaluate(const struct formula *formula, const struct plan *plan, const struct formula_input *inputs,
@@ -165,7 +167,7 @@ void formula_evaluate(const struct formula *formula, const struct plan *plan, co
     const double scaled = value->number * formula->scale;
     *ret = (struct formula_result){.present = value->present && isfinite(scaled)};
     if (!value->present) {
-        explain(formula, plan, values, &formula->steps[value->fault], ret);
+        explain(formula, plan, inputs, values, &formula->steps[value->fault], ret);
     } else if (!ret->present) {
         snprintf(ret->reason, sizeof(ret->reason), "the result is too large");
     } else {

@@ -6,10 +6,11 @@
 
 /* What one event of the plan did in a window. */
 struct formula_input {
-    double value;    /* with the event's scale applied */
-    bool present;    /* false if it has no value */
-    bool estimate;   /* scaled or partial */
-    double coverage; /* the share of the window that lies in no hole */
+    double value;       /* with the event's scale applied */
+    bool present;       /* false if it has no value */
+    const char *reason; /* why not, or NULL */
+    bool estimate;      /* scaled or partial */
+    double coverage;    /* the share of the window that lies in no hole */
 };
 
 struct formula_result {
@@ -18,7 +19,7 @@ struct formula_result {
     bool estimate;
     double coverage;     /* the lowest among the inputs used */
     bool over_threshold; /* MetricThreshold holds */
-    char reason[256];    /* unless present */
+    char reason[384];    /* unless present */
 };
 
 /* INPUTS has an element for each event of PLAN. */

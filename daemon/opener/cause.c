@@ -69,7 +69,9 @@ static const struct {
     [CAUSE_OTHER_CORES] = {LASTS, "the task also ran on another kind of core, or shared this PMU, so the count is not "
                                   "scaled; name the event without a PMU to count on every kind"},
     [CAUSE_UNREADABLE] = {PASSES, "the counter could not be read; what it counted meanwhile shows in a later reading"},
-    [CAUSE_NOWHERE] = {PASSES, "no online CPU or existing cgroup matches; check CPUs= and CGroups="},
+    [CAUSE_NOWHERE] =
+        {PASSES,
+         "no online CPU or existing cgroup matches; check the cgroups asked for, and the set's CPUs= and CGroups="},
     [CAUSE_NOT_STARTED] = {PASSES, "it was not running: the CPU was offline, the measurement paused, or the command "
                                    "never executed; read again once it runs"},
     [CAUSE_LEFT_OUT] = {PASSES, "some cgroups that match were not counted; raise MaxCGroups=, or narrow CGroups="},

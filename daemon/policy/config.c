@@ -53,6 +53,7 @@ void config_free(struct config *config) {
         config_lines_done(&set->events);
         config_lines_done(&set->metrics);
         strings_done(&set->access);
+        strings_done(&set->access_origins);
         strings_done(&set->cgroups);
         strings_done(&set->cpus);
     }

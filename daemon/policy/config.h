@@ -30,6 +30,7 @@ struct set_config {
     bool access_given;
     struct config_lines events, metrics;
     struct strings access, cgroups;
+    struct strings access_origins;                        /* of each word, once Access= is given */
     struct strings cpus;                                  /* lists, or "all"; empty for all but the isolated */
     uint64_t interval_ns, history_ns, public_interval_ns; /* UNSET: as the events and the daemon have it */
     uint64_t max_cgroups;

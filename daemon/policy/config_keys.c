@@ -159,7 +159,12 @@ static int assign_access(const struct assignment *a) {
     if (a->set->builtin && !a->set->access_given)
         strings_done(&a->set->access);
     a->set->access_given = true;
-    return assign_words(a, &a->set->access, check_access);
+    const int r = assign_words(a, &a->set->access, check_access);
+    if (a->set->access.count == 0)
+        strings_done(&a->set->access_origins);
+    while (a->set->access_origins.count < a->set->access.count)
+        strings_add(&a->set->access_origins, a->origin);
+    return r;
 }
 
 static int check_cpus(const struct assignment *a, char *word) {

@@ -140,7 +140,7 @@ static void choose_audience(struct setup *setup, struct set_spec *spec) {
         strings_addf(&setup->warnings,
                      "%s: set '%s' is open to everyone, since Access= appends; to narrow it, first clear it with an "
                      "empty Access=",
-                     origin_of(set, NULL), set->name);
+                     set->access_origins.items[set->access.count - 1], set->name);
     for (size_t i = 0; i < set->access.count; i++) {
         const char *word = set->access.items[i];
         if (audience_add(&spec->audience, word) == 0)
@@ -150,7 +150,7 @@ static void choose_audience(struct setup *setup, struct set_spec *spec) {
         nearest_offer(&nearest, "trusted");
         AUTO_FREE char *hint = nearest_hint(&nearest);
         strings_addf(&setup->warnings, "%s: Access= of set '%s' names '%s', which is no %s here%s",
-                     origin_of(set, NULL), set->name, word, *word == '@' ? "group" : "user", hint);
+                     set->access_origins.items[i], set->name, word, *word == '@' ? "group" : "user", hint);
     }
 }
 

@@ -117,6 +117,7 @@ void report_inputs(const struct table *window, size_t part, struct formula_input
         const enum state state = entry_state(entry, about);
         inputs[event] = (struct formula_input){.value = (double)entry->tally.value * about->scale,
                                                .present = state_has_value(state),
+                                               .reason = state_has_value(state) ? NULL : entry_reason(entry, about),
                                                .estimate = state != STATE_COUNTED,
                                                .coverage = entry_coverage(entry)};
     }

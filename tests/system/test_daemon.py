@@ -223,6 +223,28 @@ def test_check_warns_of_what_the_machine_lacks_and_strict_fails_on_it(programs, 
     assert "[Set system]" in config.read_text() and run_daemon(programs, "--check", "--config", config).returncode == 0
 
 
+def test_a_warning_about_access_names_the_line_of_the_word(programs, scratch):
+    config, drop_in = scratch / "main.conf", scratch / "main.conf.d/more.conf"
+    config.write_text("[Set s]\nEvents=cs\nAccess=gone\nAccess=\nAccess=everyone\n")
+    drop_in.parent.mkdir()
+    drop_in.write_text("[Set s]\n\nAccess=@no-such-group\n")
+    warnings = run_daemon(programs, "--check", "--config", config).stderr
+    assert f"{drop_in}:3: Access= of set 's' names '@no-such-group'" in warnings
+    assert f"{drop_in}:3: set 's' is open to everyone" in warnings and "gone" not in warnings
+
+
+def test_explain_prints_the_attr_or_a_refusal_and_reads_the_tracepoints_of_the_root(programs, scratch):
+    (scratch / "sys/kernel/tracing/events/made/for_tests").mkdir(parents=True)
+    (scratch / "sys/kernel/tracing/events/made/for_tests/id").write_text("77\n")
+    events = json.loads(run_daemon(programs, "--root", scratch, "--explain", "faults:u,made:for_tests").stdout)["events"]
+    assert [(event["attr"]["type"], event["attr"]["config"]) for event in events] == [(1, "0x2"), (2, "0x4d")]
+    assert events[0]["attr"]["flags"] == ["exclude_kernel", "exclude_hv"]
+
+    for arguments, told in (["--explain", "made:for_tests"], "made:for_tests"), (["--root", scratch / "none", "--info"], "not a folder"):
+        done = run_daemon(programs, *arguments)
+        assert (done.returncode, done.stdout) == (1, "") and told in done.stderr
+
+
 @pytest.mark.parametrize("arguments", [["--nonsense"], ["stray"], ["--strict"], ["--check", "--info"]])
 def test_wrong_usage_exits_with_2(programs, arguments):
     assert run_daemon(programs, *arguments).returncode == 2

@@ -41,14 +41,18 @@ endforeach
 program = executable('test_client_text', 'test_client_text.c', dependencies: [commands, cmocka])
 test('client_text', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
 
-# It stands in for perf_event_open itself, which the linker cannot arrange under LTO.
-if not get_option('b_lto')
+# These stand in for the calls named, which the linker cannot arrange under LTO.
+wrapped_calls = get_option('b_lto') ? {} : {
+    'probe': ['perf_open'],
+    'stub': ['cap_init', 'fsopen', 'getsockopt', 'ioctl', 'memfd_create', 'pidfd_read_pid', 'tracefs_open', 'wire_send'],
+}
+foreach name, calls : wrapped_calls
     program = executable(
-        'test_probe',
-        'test_probe.c',
+        'test_' + name,
+        'test_' + name + '.c',
         link_with: unit_library,
         dependencies: unit_dependencies,
-        link_args: '-Wl,--wrap=perf_open',
+        link_args: '-Wl,--wrap=' + ',--wrap='.join(calls),
     )
-    test('probe', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
-endif
+    test(name, program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'})
+endforeach

@@ -73,6 +73,11 @@ TEST(a_pmu_of_other_cpus_is_still_found) {
     machine_write(machine, "QEMU", "/sys/class/dmi/id/sys_vendor");
     AUTO_FREE char *guest = probe(machine);
     assert_contains(guest, "\"virtualized\":true");
+
+    machine_write(machine, "A maker of servers", "/sys/class/dmi/id/sys_vendor");
+    machine_write(machine, "xen", "/sys/hypervisor/type");
+    AUTO_FREE char *domain = probe(machine);
+    assert_contains(domain, "\"virtualized\":true");
 }
 
 int main(void) {

@@ -142,6 +142,15 @@ TEST(a_window_opens_at_the_kept_reading_nearest_the_age) {
     assert_int_equal(json_object_array_length(at(sim_call(sim, SIM_USER, "History", "'set':'s'"), "window_ns")), 6);
 }
 
+TEST(a_metric_without_a_value_passes_on_the_reason_of_its_event) {
+    AUTO(sim_freep) struct sim *sim = sim_new(machine_new_two_socket());
+    sim->fake->n_taken = 4;
+    sim_start(sim, "[Set cpu]");
+    sim_advance(sim, 5 * S, 1);
+    assert_contains(text_at(sim_call(sim, SIM_ROOT, "Read", "'last_ms':5000"), "sets|cpu|metrics|ipc|reason"),
+                    "instructions has no value: the group was never given the PMU");
+}
+
 TEST(any_spelling_finds_an_event_and_a_wrong_one_gets_a_hint) {
     AUTO(sim_freep)
     struct sim *sim = sim_started(
@@ -267,6 +276,7 @@ int main(void) {
         cmocka_unit_test(no_mix_of_reads_watches_and_history_shows_readings_closer_than_the_public_interval),
         cmocka_unit_test(many_watchers_cost_one_reading_a_tick_and_miss_none),
         cmocka_unit_test(a_window_opens_at_the_kept_reading_nearest_the_age),
+        cmocka_unit_test(a_metric_without_a_value_passes_on_the_reason_of_its_event),
         cmocka_unit_test(any_spelling_finds_an_event_and_a_wrong_one_gets_a_hint),
         cmocka_unit_test(a_reload_keeps_what_counts_the_same_and_applies_access_to_watchers),
         cmocka_unit_test(a_bad_reload_changes_nothing_and_a_waiting_reader_survives_a_good_one),

@@ -1,0 +1,204 @@
+/* The stub and a real opener, where the system fails either. The linker routes the calls below through this file. */
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/capability.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+
+#include "host/task.h"
+#include "machine.h"
+#include "opener/opener.h"
+#include "opener/privilege.h"
+#include "opener/stub.h"
+#include "opener/tracefs.h"
+#include "policy/access.h"
+#include "unit.h"
+
+/* Each is the errno that a call fails with, or 0. The opener keeps those that were set when it was forked. */
+static struct faults {
+    int sending_descriptors, tracefs, fdinfo, memfd, peer_groups, capabilities, mounting;
+    bool has_filters; /* the kernel takes any filter, or refuses it with `filter` */
+    int filter;
+} faults;
+
+#define WRAP(type, name, ...)                                                                                          \
+    type __real_##name(__VA_ARGS__);                                                                                   \
+    type __wrap_##name(__VA_ARGS__);                                                                                   \
+    type __wrap_##name(__VA_ARGS__)
+
+static int fail_with(int error) {
+    errno = error;
+    return error ? -1 : 0;
+}
+
+WRAP(ssize_t, wire_send, int fd, const void *data, size_t size, const int *fds, size_t n_fds) {
+    return n_fds > 0 && faults.sending_descriptors ? -faults.sending_descriptors
+                                                   : __real_wire_send(fd, data, size, fds, n_fds);
+}
+
+WRAP(int, tracefs_open, void) {
+    return faults.tracefs ? -faults.tracefs : __real_tracefs_open();
+}
+
+WRAP(int, pidfd_read_pid, int pidfd) {
+    return faults.fdinfo ? -faults.fdinfo : __real_pidfd_read_pid(pidfd);
+}
+
+WRAP(int, memfd_create, const char *name, unsigned flags) {
+    return faults.memfd ? fail_with(faults.memfd) : __real_memfd_create(name, flags);
+}
+
+WRAP(int, getsockopt, int fd, int level, int name, void *value, socklen_t *size) {
+    return name == SO_PEERGROUPS && faults.peer_groups ? fail_with(faults.peer_groups)
+                                                       : __real_getsockopt(fd, level, name, value, size);
+}
+
+WRAP(cap_t, cap_init, void) {
+    return fail_with(faults.capabilities) < 0 ? NULL : __real_cap_init();
+}
+
+WRAP(int, fsopen, const char *name, unsigned flags) {
+    return faults.mounting ? fail_with(faults.mounting) : __real_fsopen(name, flags);
+}
+
+WRAP(int, ioctl, int fd, unsigned long request, void *argument) {
+    return request == PERF_EVENT_IOC_SET_FILTER && faults.has_filters ? fail_with(faults.filter)
+                                                                      : __real_ioctl(fd, request, argument);
+}
+
+static void start(struct stub *stub, struct faults of_opener, struct faults of_stub) {
+    fflush(NULL);
+    faults = of_opener;
+    assert_int_equal(stub_start(stub, "", NULL), 0);
+    faults = of_stub;
+}
+
+/* A counter on this thread. Skips where the kernel opens none. */
+static int open_own(struct stub *stub, bool may_fail) {
+    if (stub->features.probe_event < 0) {
+        stub_stop(stub);
+        skip();
+    }
+    AUTO_CLOSE int pidfd = pidfd_new(getpid());
+    const struct attr attr = {.type = PERF_TYPE_SOFTWARE, .flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV};
+    const int fd =
+        kernel_open_one(&stub->kernel, &attr, &(struct target){-1, -1, pidfd, getpid(), getuid(), getgid()}, -1);
+    assert_true(may_fail || fd >= 0);
+    return fd;
+}
+
+TEST(too_many_descriptors_in_flight_either_way_cost_one_request) {
+    const struct faults crowded = {.sending_descriptors = ETOOMANYREFS}, none = {0};
+    for (int in_opener = 0; in_opener < 2; in_opener++) {
+        AUTO(stub_stop) struct stub stub = {0};
+        start(&stub, in_opener ? crowded : none, in_opener ? none : crowded);
+        assert_int_equal(open_own(&stub, true), -EMFILE);
+        assert_int_equal(open_own(&stub, true), -EMFILE);
+        assert_int_equal(stub_health(&stub), OPENER_RUNS);
+    }
+}
+
+TEST(after_a_silence_no_late_answer_is_taken_for_another) {
+    AUTO(stub_stop) struct stub stub = {0};
+    start(&stub, (struct faults){0}, (struct faults){0});
+    AUTO_CLOSE int before = open_own(&stub, false);
+    assert_int_equal(
+        setsockopt(stub.fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1000}, sizeof(struct timeval)), 0);
+    kill(stub.pid, SIGSTOP);
+    while (stub_health(&stub) != OPENER_STOPPED)
+        usleep(1000);
+
+    assert_int_equal(open_own(&stub, true), -EIO);
+    kill(stub.pid, SIGCONT);
+    assert_int_equal(open_own(&stub, true), -EIO);
+    assert_int_equal(stub_health(&stub), OPENER_FAILED);
+}
+
+TEST(the_opener_reads_a_pidfd_that_the_server_may_not) {
+    AUTO(stub_stop) struct stub stub = {0};
+    start(&stub, (struct faults){0}, (struct faults){.fdinfo = EACCES});
+    AUTO_CLOSE int pidfd = pidfd_new(getpid());
+    assert_int_equal(stub.kernel.pid_of(&stub.kernel, pidfd), getpid());
+}
+
+TEST(a_filter_goes_through_the_opener_only_where_the_kernel_wants_a_capability) {
+    AUTO(stub_stop) struct stub stub = {0};
+    start(&stub, (struct faults){.has_filters = true, .filter = EDOM}, (struct faults){0});
+    AUTO_CLOSE int fd = open_own(&stub, false);
+    AUTO_FREE char *too_long = xasprintf("%4096d", 1);
+    const struct {
+        int filter, memfd;
+        const char *text;
+        int result;
+    } cases[] = {{0, 0, "a", 0},
+                 {EINVAL, 0, "a", -EINVAL},
+                 {EPERM, 0, "a", -EDOM},
+                 {EACCES, 0, too_long, -E2BIG},
+                 {EACCES, EMFILE, "a", -ENOMEM}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        faults = (struct faults){.has_filters = true, .filter = cases[i].filter, .memfd = cases[i].memfd};
+        assert_int_equal(stub.kernel.set_filter(&stub.kernel, fd, cases[i].text), cases[i].result);
+    }
+}
+
+TEST(without_tracefs_no_tracepoint_opens_and_the_cure_is_named) {
+    static const struct {
+        int error;
+        const char *told;
+    } cases[] = {{ENOENT, "mount -t tracefs"}, {EACCES, "CAP_DAC_READ_SEARCH"}};
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO(stub_stop) struct stub stub = {0};
+        start(&stub, (struct faults){.tracefs = cases[i].error}, (struct faults){0});
+        const struct attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = 300};
+        assert_int_equal(kernel_open_one(&stub.kernel, &attr, &TARGET_CPU(0), -1), -EFORBIDDEN);
+
+        AUTO(catalog_freep) struct catalog *catalog = stub_new_catalog(&stub);
+        AUTO(plan_freep) struct plan *plan = plan_new();
+        AUTO(error_done) struct error error = {0};
+        assert_true(catalog_resolve(catalog, "sched:sched_switch", &(struct resolve_options){0}, plan, &error) < 0);
+        assert_contains(error.message, cases[i].told);
+    }
+}
+
+TEST(tracefs_is_used_only_where_it_has_events) {
+    faults = (struct faults){.mounting = EPERM};
+    AUTO_CLOSE int found = tracefs_open();
+    assert_int_equal(found >= 0, access("/sys/kernel/tracing/events", F_OK) == 0 ||
+                                     access("/sys/kernel/debug/tracing/events", F_OK) == 0);
+
+    AUTO(machine_freep) struct machine *empty = machine_new();
+    AUTO_CLOSE int fd = open(empty->root, O_PATH | O_CLOEXEC);
+    assert_int_equal(tracefs_list(fd, &(struct buffer){0}), -ENOENT);
+}
+
+TEST(a_caller_whose_groups_are_unknown_is_nobody) {
+    int pair[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair), 0);
+    AUTO_CLOSE int ours = pair[0];
+    AUTO_CLOSE int theirs = pair[1];
+    faults = (struct faults){.peer_groups = ENOPROTOOPT};
+    assert_int_equal(caller_init(&(struct caller){0}, ours), -ENOPROTOOPT);
+}
+
+TEST(an_opener_that_cannot_drop_its_capabilities_does_not_start) {
+    AUTO(stub_stop) struct stub stub = {0};
+    fflush(NULL);
+    faults = (struct faults){.capabilities = ENOMEM};
+    assert_int_equal(stub_start(&stub, "", NULL), -ECHILD);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(too_many_descriptors_in_flight_either_way_cost_one_request),
+        cmocka_unit_test(after_a_silence_no_late_answer_is_taken_for_another),
+        cmocka_unit_test(the_opener_reads_a_pidfd_that_the_server_may_not),
+        cmocka_unit_test(a_filter_goes_through_the_opener_only_where_the_kernel_wants_a_capability),
+        cmocka_unit_test(without_tracefs_no_tracepoint_opens_and_the_cure_is_named),
+        cmocka_unit_test(tracefs_is_used_only_where_it_has_events),
+        cmocka_unit_test(a_caller_whose_groups_are_unknown_is_nobody),
+        cmocka_unit_test(an_opener_that_cannot_drop_its_capabilities_does_not_start),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
