@@ -93,12 +93,18 @@ def test_no_stored_counter_outlives_its_set(service, change):
 
 @pytest.mark.only("amd64", "newer")
 @pytest.mark.short()
-def test_purging_the_package_leaves_nothing_running(service):
+def test_a_running_exporter_is_upgraded_and_a_purge_leaves_nothing_running(service):
+    exporter = "perfcount-exporter.service"
     service.start()
     try:
+        service.run(f"systemctl start {exporter}")
+        pid = service.property("MainPID", exporter)
+        service.run("dpkg --install /upgrade.deb")
+        assert service.property("MainPID", exporter) not in (pid, "0")
         service.run("rm /etc/perfcount/perfcountd.conf.d/*; dpkg --purge perfcount")
-        assert service.attempt("pidof perfcountd").status != 0
-        assert service.run("find /etc /run -name 'io.perfcount' -o -name 'perfcountd*'") == ""
+        assert service.run("systemctl list-units --no-legend --state active 'perfcount*'") == ""
+        assert service.attempt("pidof perfcountd perfcount-exporter").status != 0
+        assert service.run("find /etc /run -name 'io.perfcount' -o -name 'perfcountd*' -o -name metrics.d") == ""
     finally:
         service.run("dpkg --install /perfcount.deb")
     assert service.read("system")["events"]["cpu-clock"]["state"] == "counted"
