@@ -18,3 +18,4 @@ install_data('perfcount.sysusers', rename: 'perfcount.conf', install_dir: 'lib/s
 # The sample stays out of /etc, where installing again would overwrite the administrator's file.
 install_data('perfcountd.conf', install_dir: get_option('datadir') / 'doc/perfcount/examples')
 install_emptydir(get_option('sysconfdir') / 'perfcount/perfcountd.conf.d')
+install_emptydir(get_option('sysconfdir') / 'perfcount/metrics.d')

@@ -86,6 +86,10 @@ def test_a_call_starts_the_stopped_service(service):
     assert service.read("system", prefix=AS_USER)["epoch"] != epoch
 
 
+def test_the_folders_that_the_manual_names_exist(service):
+    assert service.run("cd /etc/perfcount; ls -d */").split() == ["metrics.d/", "perfcountd.conf.d/"]
+
+
 def test_the_group_is_trusted(service):
     service.start(EXACT_SET)
     assert service.attempt(f"{AS_USER} perfcount read exact").status == 4
