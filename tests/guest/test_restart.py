@@ -1,7 +1,7 @@
 """Counters outlive the daemon in systemd's descriptor store, and no longer than their sets."""
 
 import pytest
-from service import DROP_IN, EXACT_SET, Totals, wait_until
+from service import AS_USER, DROP_IN, EXACT_SET, Totals, wait_until
 
 # Spread over both CPUs and two seconds, so that some calls come before, some during and some after the outage.
 CALLS = 2000
@@ -37,6 +37,23 @@ def test_an_upgrade_keeps_the_epoch(service):
     assert service.property("MainPID") not in (pid, "0")
     assert totals.value() == CALLS
     assert service.property("ActiveState", "perfcount-exporter.socket") == "inactive"
+
+
+@pytest.mark.parametrize("process, command, status", [("pid", "read", 3), ("opener_pid", "stat -e cs true", 125)])
+def test_a_client_gives_up_on_a_stopped_process(service, process, command, status):
+    service.start()
+    pid = service.ask("status")[process]
+    done = service.attempt(
+        f"kill -STOP {pid}; trap 'kill -CONT {pid}' EXIT; PERFCOUNT_TIMEOUT=1s {AS_USER} perfcount {command}"
+    )
+    assert done.status == status and "did not answer within 1s" in done.stderr, done
+    service.run(f"{AS_USER} perfcount {command}")
+
+
+def test_a_call_waits_for_the_successor_of_a_killed_daemon(service):
+    service.start()
+    epoch, pid = service.read("system")["epoch"], service.property("MainPID")
+    assert service.read("system", prefix=f"kill -9 {pid}; PERFCOUNT_TIMEOUT=2m {AS_USER}")["epoch"] == epoch
 
 
 @pytest.mark.parametrize("process", ["pid", "opener_pid"])
