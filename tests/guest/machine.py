@@ -27,6 +27,8 @@ QEMU = {
         ["qemu-system-aarch64", "-M", "virt,gic-version=3", "-cpu", "cortex-a57", "-icount", "shift=0"],
     ),
 }
+# One thread leaves the other cores to other tests.
+HARDWARE = "-accel tcg,thread=single -smp 2 -m 1024 -nic none -nodefaults -display none -serial stdio -no-reboot"
 
 ROOT_FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
@@ -63,6 +65,9 @@ def base_image(archive: Archive, packages: Sequence[str]) -> Path:
         for name, text in {**ROOT_FILES, "var/lib/dpkg/status": re.sub(r"Conffiles:\n( .*\n)*", "", status)}.items():
             (root / name).unlink(missing_ok=True)
             (root / name).write_text(text)
+        # Without a list of each one's files, dpkg's warnings would bury its errors.
+        for deb in debs:
+            (root / f"var/lib/dpkg/info/{deb.name.split('_')[0]}.list").touch()
         (root / "init").symlink_to("lib/systemd/systemd")
         pack(root, folder / "initrd")
         shutil.rmtree(root)
@@ -90,28 +95,10 @@ class Machine:
         arguments += " systemd.unit=agent.service systemd.show_status=0"
         # For speed alone. Without norandmaps, QEMU translates the libraries anew for each process.
         arguments += " cryptomgr.notests mitigations=off init_on_alloc=0 norandmaps"
-        # setpriv ends the guest if this process is killed. One thread leaves the other cores to other tests.
-        self.qemu = subprocess.Popen(
-            [
-                "setpriv",
-                "--pdeathsig",
-                "KILL",
-                *qemu,
-                "-accel",
-                "tcg,thread=single",
-                "-smp",
-                "2",
-                "-m",
-                "1024",
-                "-nic",
-                "none",
-            ]
-            + ["-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]
-            + ["-kernel", str(archive.kernel()), "-initrd", str(initrd), "-append", arguments],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-        )
+        # setpriv ends the guest if this process is killed.
+        command = ["setpriv", "--pdeathsig", "KILL", *qemu, *HARDWARE.split()]
+        command += ["-kernel", str(archive.kernel()), "-initrd", str(initrd), "-append", arguments]
+        self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self._expect(rb"@@ready@@")
         initrd.unlink()
 
