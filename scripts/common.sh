@@ -63,6 +63,7 @@ build() {
         options+=("$1")
         shift
     done
+    command -v meson >/dev/null || die "meson is not installed; README.md lists what the build needs"
     log=$({ [[ -e $folder/build.ninja ]] || meson setup "$folder" "${options[@]}"; } 2>&1 &&
         ninja -C "$folder" --quiet -j "$(nproc)" "${@:2}" 2>&1) && return
     printf '%s\n' "$log" >&2
