@@ -32,6 +32,7 @@ struct vendor {
 
     __typeof__(pfm_initialize) *initialize;
     __typeof__(pfm_get_pmu_info) *get_pmu_info;
+    __typeof__(pfm_find_event) *find_event;
     __typeof__(pfm_get_event_next) *get_event_next;
     __typeof__(pfm_get_event_info) *get_event_info;
     __typeof__(pfm_get_event_attr_info) *get_event_attr_info;
@@ -42,6 +43,8 @@ enum {
     /* The library may be newer than its header, and have more tables than PFM_PMU_MAX. */
     MOST_TABLES = 4096,
     MOST_CODES = 8,
+    /* The library has room for 64 on its stack, adds some of its own, and writes past the end if given more. */
+    MOST_ATTRIBUTES = 40,
 };
 
 struct vendor *vendor_new(const char *root) {
@@ -68,8 +71,8 @@ void vendor_free(struct vendor *vendor) {
 static bool bind_library(struct vendor *vendor) {
     void *library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
 #define BIND(name) (vendor->name = (__typeof__(vendor->name))dlsym(library, "pfm_" #name))
-    return library && BIND(initialize) && BIND(get_pmu_info) && BIND(get_event_next) && BIND(get_event_info) &&
-           BIND(get_event_attr_info) && BIND(get_os_event_encoding);
+    return library && BIND(initialize) && BIND(get_pmu_info) && BIND(find_event) && BIND(get_event_next) &&
+           BIND(get_event_info) && BIND(get_event_attr_info) && BIND(get_os_event_encoding);
 #undef BIND
 }
 
@@ -110,11 +113,50 @@ const char *vendor_absence(struct vendor *vendor) {
     return vendor->absence;
 }
 
+static bool find_attribute(const struct vendor *vendor, const pfm_event_info_t *event, const char *name,
+                           pfm_event_attr_info_t *ret) {
+    for (int i = 0; i < event->nattrs; i++) {
+        *ret = (pfm_event_attr_info_t){.size = sizeof(*ret)};
+        if (vendor->get_event_attr_info(event->idx, i, PFM_OS_NONE, ret) == PFM_SUCCESS &&
+            strcasecmp(ret->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Takes the unit masks and modifiers of TEXT out of *ROOM. One may stand for several others. False also for a
+ * modifier that is not the hardware's, such as mg=1, which would be lost on the way to our attr. */
+static bool attributes_fit(const struct vendor *vendor, const pfm_event_info_t *event, const char *text, int *room) {
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy, *part; (part = strsep(&rest, ".:"));) {
+        pfm_event_attr_info_t attribute = {0};
+        const char *name = strsep(&part, "=");
+        if (--*room < 0 || (strncasecmp(name, "0x", 2) != 0 && !find_attribute(vendor, event, name, &attribute)) ||
+            (attribute.equiv && !attributes_fit(vendor, event, attribute.equiv, room)))
+            return false;
+    }
+    return true;
+}
+
+static bool is_safe_to_ask(const struct vendor *vendor, const struct table *table, const char *name) {
+    const size_t length = strcspn(name, ".:");
+    if (name[length] == '\0')
+        return true;
+
+    AUTO_FREE char *bare = xasprintf("%s::%.*s", table->name, (int)length, name);
+    const int index = vendor->find_event(bare);
+    pfm_event_info_t event = {.size = sizeof(event)};
+    int room = MOST_ATTRIBUTES;
+    return index >= 0 && vendor->get_event_info(index, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+           attributes_fit(vendor, &event, name + length + 1, &room);
+}
+
 static bool encode_core(const struct vendor *vendor, const char *text, struct vendor_event *event) {
     struct perf_event_attr attr = {0};
     AUTO_FREE char *in_full = NULL;
     pfm_perf_encode_arg_t argument = {.attr = &attr, .fstr = &in_full, .size = sizeof(argument)};
-    if (vendor->get_os_event_encoding(text, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) != PFM_SUCCESS)
+    if (vendor->get_os_event_encoding(text, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &argument) != PFM_SUCCESS ||
+        (attr.exclude_user && attr.exclude_kernel))
         return false;
 
     event->attr = (struct attr){.type = attr.type, .config = attr.config, .config1 = attr.config1};
@@ -147,6 +189,8 @@ static bool encode(const struct vendor *vendor, const struct table *table, const
     vendor_spellings(table->name, name, &spellings);
     event->family = table->family;
     for (size_t i = 0; i < spellings.count; i++) {
+        if (!is_safe_to_ask(vendor, table, spellings.items[i]))
+            continue;
         AUTO_FREE char *text = xasprintf("%s::%s", table->name, spellings.items[i]);
         if (table->family ? encode_uncore(vendor, text, event) : encode_core(vendor, text, event))
             return true;

@@ -101,6 +101,35 @@ TEST(tables_map_to_the_kernels_boxes) {
     assert_true(vendor_table_fits("amd64_fam19h_zen3", "AuthenticAMD-25-1-1"));
 }
 
+TEST(no_name_overruns_the_library) {
+    static const char *const rows[][2] = {
+        {"UNC_C_TOR_INSERTS", ".IA"},
+        {"L2_LINES_IN", ".ALL"},
+        {"OFFCORE_RESPONSE_0", ":ANY_REQUEST"},
+        {"OFFCORE_RESPONSE_0", ":L3_HITMESF"},
+    };
+    BENCH(bench, machine_new_two_socket());
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        AUTO(buffer_done) struct buffer name = {0};
+        buffer_printf(&name, "%s%s", rows[i][0], rows[i][1]);
+        assert_int_equal(bench_resolve(bench, buffer_text(&name)), 0);
+
+        int r = 0;
+        while (name.length + strlen(rows[i][1]) <= 255) {
+            buffer_add_text(&name, rows[i][1]);
+            r = bench_resolve(bench, buffer_text(&name));
+        }
+        assert_int_equal(r, -ENOENT);
+    }
+}
+
+TEST(a_modifier_of_the_library_is_heeded_or_refused) {
+    BENCH(bench, machine_new_two_socket());
+    assert_string_equal(bench_codes(bench, "L1D:REPLACEMENT:c=2:i=1,L1D:0x1"), "{4:2800151}{4:151}");
+    assert_int_equal(bench_resolve(bench, "L1D:REPLACEMENT:mg=1"), -ENOENT);
+    assert_int_equal(bench_resolve(bench, "L1D:REPLACEMENT:u=0"), -ENOENT);
+}
+
 int main(void) {
     unsetenv("LIBPFM_FORCE_PMU");
     const struct CMUnitTest tests[] = {
@@ -112,6 +141,8 @@ int main(void) {
         cmocka_unit_test(an_unknown_processor_says_so),
         cmocka_unit_test(one_trial_lists_all_of_a_pmu),
         cmocka_unit_test(tables_map_to_the_kernels_boxes),
+        cmocka_unit_test(no_name_overruns_the_library),
+        cmocka_unit_test(a_modifier_of_the_library_is_heeded_or_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
