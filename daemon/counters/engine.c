@@ -1,6 +1,7 @@
 #include "counters/engine.h"
 
 #include "common/digest.h"
+#include "host/sysfs.h"
 #include "host/topology.h"
 
 /* Updating a reader only hands it to a worker, so the list does not change under the walk. */
@@ -19,8 +20,10 @@ uint64_t engine_look_at_cpus(struct engine *engine, uint64_t not_before_ns) {
     if (engine->cpus_checked_ns <= not_before_ns) {
         engine->cpus_checked_ns = engine_now(engine);
         struct cpu_lists lists;
+        const unsigned mark = sysfs_mark();
         topology_read_lists(engine->kernel->root, &lists);
-        engine->online = lists.online;
+        if (sysfs_shortage_since(mark) == 0)
+            engine->online = lists.online;
     }
     return digest(EMPTY_DIGEST, &engine->online, sizeof(engine->online));
 }

@@ -101,7 +101,7 @@ static void admit(struct meter *meter, const struct cgroup_matches *matches) {
             known[i]->totals.nested = match->nested;
             known[i]->totals.ended_ns = 0;
             known[i]->inode = match->inode;
-            known[i]->unseen_ns = meter->watching ? 0 : meter->checked_ns;
+            known[i]->unseen_ns = meter->blind_ns ? meter->blind_ns : meter->watching ? 0 : meter->checked_ns;
             known[i]->reshaped = true;
             live++;
         }
@@ -135,13 +135,18 @@ bool follow_cgroups(struct layout *layout, struct meter *meter) {
         meter->hierarchy = cgroup_find_hierarchy(meter->kernel->root);
 
     AUTO(cgroup_matches_done) struct cgroup_matches matches = {0};
-    if (meter->hierarchy && cgroup_scan(meter->hierarchy, meter->cgroups, meter->inotify_fd, &matches) == 0) {
+    const bool scanned =
+        meter->hierarchy && cgroup_scan(meter->hierarchy, meter->cgroups, meter->inotify_fd, &matches) == 0;
+    if (!scanned && meter->hierarchy && meter->blind_ns == 0)
+        meter->blind_ns = meter->watching || meter->checked_ns == 0 ? meter->read_ns : meter->checked_ns;
+    if (scanned) {
         /* A name sorts before those that it begins, so parents still come first. */
         if (matches.count > 1)
             qsort(matches.items, matches.count, sizeof(*matches.items), compare_names);
         end_removed(meter, &matches);
         forget_ended(meter);
         admit(meter, &matches);
+        meter->blind_ns = 0;
     }
 
     if (meter->summary.cgroups_left_out > 0)
@@ -161,6 +166,6 @@ bool follow_cgroups(struct layout *layout, struct meter *meter) {
         else if (scope->unseen_ns == 0 && scope->totals.cells.length == 0)
             scope->unseen_ns = meter->read_ns;
     }
-    meter->summary.ended = !any_live;
+    meter->summary.ended = !any_live && meter->blind_ns == 0;
     return opened;
 }

@@ -276,6 +276,13 @@ bool group_obey(struct meter *meter, struct scope *scope, struct cell *cell) {
     const bool failed = changes && meter->kernel->enable(meter->kernel, cell_leader(cell), !stop) < 0;
     if (changes && !failed)
         cell->stopped = stop;
+    /* Left running, it would count what is not to be counted, or keep the PMU from its borrower. */
+    if (failed && stop) {
+        fail_whole(meter, cell, CAUSE_UNREADABLE);
+        cell->state = CELL_CLOSED;
+        scope->reshaped = true;
+        return true;
+    }
 
     /* Time in which it is stopped and the meter is not paused is a hole. */
     if (cell->stopped && !meter->orders.paused)

@@ -43,7 +43,8 @@ static bool was_stopped(const struct attachment *attachment, struct meter *meter
 
 static bool thread_lives(const struct process *process, const struct scope *scope) {
     struct task_status status;
-    return task_status_of(process->pid, scope->target.tid, &status) == 0 && !status.zombie;
+    const int r = task_status_of(process->pid, scope->target.tid, &status);
+    return r == 0 ? !status.zombie : r != -ESRCH;
 }
 
 void attachment_inspect(struct attachment *attachment, struct meter *meter) {

@@ -2,13 +2,16 @@
 
 #include "counters/group.h"
 #include "host/pmu_traits.h"
+#include "host/sysfs.h"
 
 static struct cpu_place place_of(struct layout *layout, const struct meter *meter, int cpu) {
     if (!layout->places)
         layout->places = xreallocarray(NULL, CPUSET_MAX, sizeof(*layout->places));
     if (!cpuset_has(&layout->placed, cpu)) {
+        const unsigned mark = sysfs_mark();
         layout->places[cpu] = topology_read_place(meter->kernel->root, cpu);
-        cpuset_add(&layout->placed, cpu);
+        if (sysfs_shortage_since(mark) == 0)
+            cpuset_add(&layout->placed, cpu);
     }
     return layout->places[cpu];
 }
@@ -59,6 +62,7 @@ static int find_wanted(struct layout *layout, const struct meter *meter, const s
 }
 
 void layout_init(struct layout *ret, const struct meter *meter) {
+    const unsigned mark = sysfs_mark();
     struct cpu_lists lists;
     topology_read_lists(meter->kernel->root, &lists);
     *ret = (struct layout){.online = lists.online};
@@ -73,7 +77,8 @@ void layout_init(struct layout *ret, const struct meter *meter) {
     for (size_t i = 0; i < plan->n_groups; i++)
         if (find_wanted(ret, meter, &plan->groups[i], allowed, &wanted[i]) < 0)
             return;
-    ret->wanted = TAKE(wanted);
+    if (sysfs_shortage_since(mark) == 0)
+        ret->wanted = TAKE(wanted);
 }
 
 void layout_done(struct layout *layout) {
@@ -184,6 +189,12 @@ static bool is_worth_opening(const struct pass *pass, const struct cell *cell) {
     return worth && is_wanted(pass, cell);
 }
 
+static void leave_closed(struct cell *cell, enum cause cause) {
+    cell->state = CELL_CLOSED;
+    for (size_t i = 0; i < cell->n_counts; i++)
+        cell->counts[i].cause = (uint8_t)cause;
+}
+
 /* A scope opens whole or not at all, so that one that is too large takes nothing from the others. */
 static bool fits(const struct pass *pass) {
     uint64_t need = 0;
@@ -196,10 +207,8 @@ static bool fits(const struct pass *pass) {
     CELL_FOREACH(cell, &pass->scope->totals.cells) {
         if (!is_worth_opening(pass, cell))
             continue;
-        cell->state = CELL_CLOSED;
+        leave_closed(cell, CAUSE_DESCRIPTORS);
         cell->seen_ns = cell->seen_ns ? cell->seen_ns : pass->now;
-        for (size_t i = 0; i < cell->n_counts; i++)
-            cell->counts[i].cause = CAUSE_DESCRIPTORS;
     }
     return false;
 }
@@ -207,6 +216,7 @@ static bool fits(const struct pass *pass) {
 static bool open_wanted(const struct pass *pass) {
     struct meter *meter = pass->meter;
     const struct buffer *cells = &pass->scope->totals.cells;
+    const enum cause lateness = pass->cgroup_fd >= 0 ? CAUSE_FOUND_LATE : CAUSE_NO_DESCRIPTION;
     bool opened = false;
 
     for (size_t offset = 0; offset < cells->length; offset += cell_size(cell_at(cells, offset))) {
@@ -215,9 +225,14 @@ static bool open_wanted(const struct pass *pass) {
             continue;
         const struct target target = target_of(pass, cell);
         const bool was_off = cell->state == CELL_OFF;
-        if (was_off && cpuset_has(&pass->layout->online, cell->cpu))
+        const unsigned mark = sysfs_mark();
+        if (cpuset_has(&pass->layout->online, cell->cpu))
             cell->place = place_of(pass->layout, meter, cell->cpu);
-        group_open(meter, pass->scope, offset, &target);
+        /* Its counts would go to the wrong core or socket. */
+        if (sysfs_shortage_since(mark) < 0)
+            leave_closed(cell, CAUSE_NO_DESCRIPTION);
+        else
+            group_open(meter, pass->scope, offset, &target);
 
         const uint64_t now = meter->kernel->now(meter->kernel);
         cell = cell_at(cells, offset);
@@ -225,7 +240,7 @@ static bool open_wanted(const struct pass *pass) {
         if (late)
             cell->seen_ns = pass->scope->unseen_ns;
         if (was_off && cell->seen_ns > 0 && !meter->orders.paused)
-            cell_miss_until(cell, cell->trouble ? cell->trouble : late ? CAUSE_FOUND_LATE : CAUSE_CPU_DIED, now);
+            cell_miss_until(cell, cell->trouble ? cell->trouble : late ? lateness : CAUSE_CPU_DIED, now);
         cell->seen_ns = now;
         opened |= cell->state == CELL_OPEN;
     }

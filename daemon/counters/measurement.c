@@ -1,5 +1,7 @@
 #include "counters/measurement.h"
 
+#include "host/sysfs.h"
+
 /* Between a client's reads, counters on CPUs must still be looked after. */
 #define CHECK_INTERVAL_NS (10 * NS_PER_S)
 
@@ -21,7 +23,11 @@ static void prepare(void *owner) {
         return;
     }
     measurement->attached = true;
+    const unsigned mark = sysfs_mark();
     measurement->result = attachment_open(&measurement->spec.attachment, meter, &measurement->error);
+    const int shortage = sysfs_shortage_since(mark);
+    if (shortage < 0)
+        measurement->result = error_set(&measurement->error, shortage, SHORTAGE_FORMAT, strerror(-shortage));
     while (measurement->result < 0 && meter->n_scopes > 0)
         meter_drop_scope(meter, meter->n_scopes - 1);
 }

@@ -153,8 +153,11 @@ struct reading *meter_update(struct meter *meter, const struct meter_orders *ord
     bool changed = meter->kind == METER_CGROUPS && follow_cgroups(&layout, meter);
     if (layout.wanted) {
         changed |= layout_apply(&layout, meter, meter->scopes[0], -1);
+        meter->scopes[0]->unseen_ns = 0;
         meter->checked_ns = looked_ns;
         meter->summary.online_digest = digest(EMPTY_DIGEST, &layout.online, sizeof(layout.online));
+    } else if (meter->kind == METER_CPUS && meter->checked_ns == 0 && meter->scopes[0]->unseen_ns == 0) {
+        meter->scopes[0]->unseen_ns = looked_ns;
     }
     changed |= obey(meter);
     if (changed)

@@ -59,6 +59,7 @@ struct meter {
     uint64_t next_id;
     bool wants_update;        /* a read found something to mend */
     bool watching;            /* every cgroup born since the last scan has been heard of at once, and had room */
+    uint64_t blind_ns;        /* since when it has failed to scan the cgroups, or 0 */
     uint64_t checked_ns;      /* when the list of CPUs was last looked at */
     uint64_t read_ns;         /* when it was last read */
     struct plan_member *used; /* unless NULL, each event's first member as it was opened */

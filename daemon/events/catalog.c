@@ -3,11 +3,13 @@
 #include <pthread.h>
 
 #include "events/resolve.h"
+#include "host/sysfs.h"
 
 struct catalog {
     pthread_mutex_t lock;
     char *root;
     struct inventory inventory;
+    unsigned mark; /* of the thread that holds the lock */
 };
 
 struct catalog *catalog_new(const struct catalog_options *options) {
@@ -36,10 +38,15 @@ const char *catalog_root(const struct catalog *catalog) {
 
 struct inventory *catalog_lock(struct catalog *catalog) {
     pthread_mutex_lock(&catalog->lock);
+    catalog->mark = sysfs_mark();
     return &catalog->inventory;
 }
 
 void catalog_unlock(struct catalog *catalog) {
+    /* What was loaded just now may have gaps, and must not be kept. */
+    if (sysfs_shortage_since(catalog->mark) < 0) {
+        pmu_list_done(&catalog->inventory.pmus);
+    }
     pthread_mutex_unlock(&catalog->lock);
 }
 

@@ -160,7 +160,7 @@ void metric_file_parse(struct metric_table *table, const char *path, const char 
 
 /* The text without a byte-order mark, inside CONTENTS, or NULL after a report. */
 static char *read_text(const char *path, struct buffer *contents, struct strings *problems) {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int fd = sysfs_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK);
     const int r = fd < 0 ? -errno : buffer_read_all(contents, fd, MAX_FILE_BYTES);
     if (r < 0) {
         report(problems, "%s: cannot be read: %s", path, strerror(-r));

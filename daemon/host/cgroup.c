@@ -1,6 +1,5 @@
 #include "host/cgroup.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/inotify.h>
@@ -124,7 +123,7 @@ static int unless_hidden(int error) {
 }
 
 static int list_folders(const char *path, struct strings *names) {
-    DIR *dir = opendir(path);
+    DIR *dir = sysfs_open_folder(path);
     if (!dir)
         return unless_hidden(errno);
     for (const struct dirent *entry; (entry = readdir(dir));)
@@ -173,7 +172,7 @@ int cgroup_scan(const char *hierarchy, const struct cgroup_globs *globs, int ino
 
 int cgroup_open(const char *hierarchy, const char *name, uint64_t inode) {
     AUTO_FREE char *path = xasprintf("%s/%s", hierarchy, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = sysfs_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return -errno;

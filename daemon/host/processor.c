@@ -25,7 +25,7 @@ static const struct {
 
 static char *read_cpuinfo(const char *root) {
     AUTO_FREE char *path = xasprintf("%s/proc/cpuinfo", root);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int fd = sysfs_open(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     char *text = xcalloc(CPUINFO_HEAD + 1, 1);
     for (size_t length = 0; fd >= 0 && length < CPUINFO_HEAD;) {
         const ssize_t n = read(fd, text + length, CPUINFO_HEAD - length);

@@ -1,6 +1,5 @@
 #include "host/sysfs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "common/memory.h"
@@ -9,6 +8,41 @@
 enum {
     LARGEST_FILE = 16 << 20
 };
+
+static _Thread_local struct {
+    unsigned count;
+    int error;
+} shortages;
+
+int sysfs_note_failure(int error) {
+    if (error == EMFILE || error == ENFILE || error == ENOMEM) {
+        shortages.count++;
+        shortages.error = error;
+    }
+    return -error;
+}
+
+unsigned sysfs_mark(void) {
+    return shortages.count;
+}
+
+int sysfs_shortage_since(unsigned mark) {
+    return shortages.count == mark ? 0 : -shortages.error;
+}
+
+int sysfs_open(int dir_fd, const char *path, int flags) {
+    const int fd = openat(dir_fd, path, flags | O_CLOEXEC, 0);
+    if (fd < 0)
+        sysfs_note_failure(errno);
+    return fd;
+}
+
+DIR *sysfs_open_folder(const char *path) {
+    DIR *dir = opendir(path);
+    if (!dir)
+        sysfs_note_failure(errno);
+    return dir;
+}
 
 PRINTF_LIKE(2, 0) static char *make_path(const char *root, const char *format, va_list arguments) {
     AUTO_FREE char *rest = xvasprintf(format, arguments);
@@ -25,13 +59,14 @@ PRINTF_LIKE(2, 0) static char *make_path(const char *root, const char *format, v
     })
 
 char *sysfs_read_at(int dir_fd, const char *path) {
-    AUTO_CLOSE int fd = openat(dir_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_CLOSE int fd = sysfs_open(dir_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return NULL;
 
     AUTO(buffer_done) struct buffer contents = {0};
     const int r = buffer_read_all(&contents, fd, LARGEST_FILE);
     if (r < 0) {
+        sysfs_note_failure(-r);
         errno = -r;
         return NULL;
     }
@@ -64,7 +99,7 @@ int sysfs_read_cpus(const char *root, struct cpuset *ret, const char *format, ..
 
 int sysfs_list(const char *root, struct strings *names, const char *format, ...) {
     AUTO_FREE char *path = PATH_FROM_ARGUMENTS(root, format);
-    DIR *dir = opendir(path);
+    DIR *dir = sysfs_open_folder(path);
     if (!dir)
         return -errno;
 

@@ -1,6 +1,5 @@
 #include "host/task.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -26,7 +25,7 @@ static int gone_or(int error) {
 int task_open(pid_t pid, pid_t tid) {
     char path[48];
     snprintf(path, sizeof(path), "/proc/%d/task/%d", pid, tid);
-    const int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    const int fd = sysfs_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
     return fd < 0 ? gone_or(errno) : fd;
 }
 
@@ -133,7 +132,7 @@ bool pids_contain(const struct pids *pids, pid_t pid) {
 }
 
 static int list_numbers(const char *path, struct pids *ret) {
-    DIR *dir = opendir(path);
+    DIR *dir = sysfs_open_folder(path);
     if (!dir)
         return gone_or(errno);
 
@@ -159,7 +158,7 @@ int task_list_processes(struct pids *ret) {
 
 int pidfd_new(pid_t pid) {
     const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    return fd < 0 ? -errno : fd;
+    return fd < 0 ? sysfs_note_failure(errno) : fd;
 }
 
 bool pidfd_is_one(int fd) {

@@ -77,6 +77,8 @@ static const struct {
     [CAUSE_LEFT_OUT] = {PASSES, "some cgroups that match were not counted; raise MaxCGroups=, or narrow CGroups="},
     [CAUSE_FOUND_LATE] = {PASSES, "a cgroup may have run before it was counted, while MaxCGroups= kept it out or "
                                   "perfcountd could not watch for it; later windows are whole"},
+    [CAUSE_NO_DESCRIPTION] =
+        {PASSES, "the machine's description could not be read, for lack of descriptors or memory; it is tried again"},
 };
 
 static enum cause cause_of_refusal(const struct features *features, const struct plan_member *member,

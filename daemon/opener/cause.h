@@ -47,6 +47,7 @@ enum cause {
     CAUSE_NOT_STARTED,
     CAUSE_LEFT_OUT,
     CAUSE_FOUND_LATE,
+    CAUSE_NO_DESCRIPTION,
     CAUSE_END,
 };
 

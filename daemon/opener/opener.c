@@ -101,9 +101,9 @@ static void open_each(struct opener *opener, const struct request *request, pid_
         if (!opener->features.exclude_guest && opener->features.probe_event >= 0)
             attr.fields.exclude_guest = 0;
 
-        int fd = check_attr(opener, &request->attrs[i]);
-        if (fd == 0)
-            fd = perf_open(&attr, pid, cpu, group_fd, flags);
+        const unsigned mark = sysfs_mark();
+        const int refusal = check_attr(opener, &request->attrs[i]), shortage = sysfs_shortage_since(mark);
+        const int fd = refusal == 0 ? perf_open(&attr, pid, cpu, group_fd, flags) : shortage < 0 ? shortage : refusal;
         outcome->answer.errors[i] = hand_over(fd, outcome);
     }
 }

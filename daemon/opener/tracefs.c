@@ -1,6 +1,5 @@
 #include "opener/tracefs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/mount.h>
@@ -40,11 +39,12 @@ int tracefs_read_id(int tracefs_fd, const char *system, const char *name, uint64
 }
 
 static DIR *open_folder(int dir_fd, const char *name) {
-    const int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int fd = sysfs_open(dir_fd, name, O_RDONLY | O_DIRECTORY);
     return fd < 0 ? NULL : fdopendir(fd);
 }
 
 int tracefs_list(int tracefs_fd, struct buffer *lines) {
+    const unsigned mark = sysfs_mark();
     AUTO(closedirp) DIR *systems = open_folder(tracefs_fd, "events");
     if (!systems)
         return -errno;
@@ -56,5 +56,5 @@ int tracefs_list(int tracefs_fd, struct buffer *lines) {
             if (event->d_name[0] != '.' && tracefs_read_id(tracefs_fd, system->d_name, event->d_name, &id) == 0)
                 buffer_printf(lines, "%s:%s %" PRIu64 "\n", system->d_name, event->d_name, id);
     }
-    return 0;
+    return sysfs_shortage_since(mark);
 }

@@ -7,6 +7,7 @@
 #include "events/topdown.h"
 #include "host/log.h"
 #include "host/pmu_traits.h"
+#include "host/sysfs.h"
 #include "host/topology.h"
 #include "policy/config_file.h"
 #include "policy/config_keys.h"
@@ -229,12 +230,17 @@ struct setup *setup_new(struct config *config, const struct setup_source *source
 }
 
 struct setup *setup_load(const struct setup_source *source) {
+    const unsigned mark = sysfs_mark();
     struct config *config = config_new();
     struct strings problems = {0};
     config_read(config, source->path, source->required, &problems);
 
     struct setup *setup = setup_new(config, source);
-    strings_add_all(&problems, &setup->errors);
+    const int shortage = sysfs_shortage_since(mark);
+    if (shortage < 0)
+        strings_addf(&problems, SHORTAGE_FORMAT, strerror(-shortage));
+    else
+        strings_add_all(&problems, &setup->errors);
     strings_done(&setup->errors);
     setup->errors = problems;
     return setup;

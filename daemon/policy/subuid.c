@@ -5,6 +5,7 @@
 #include "common/memory.h"
 #include "common/number.h"
 #include "common/text.h"
+#include "host/sysfs.h"
 
 enum {
     LARGEST_FILE = 16 << 20
@@ -27,7 +28,7 @@ static void add_line(struct subuids *subuids, const char *line) {
 void subuids_read(struct subuids *ret, const char *root) {
     *ret = (struct subuids){0};
     AUTO_FREE char *path = xasprintf("%s/etc/subuid", root);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = sysfs_open(AT_FDCWD, path, O_RDONLY);
     AUTO(buffer_done) struct buffer text = {0};
     if (fd < 0 || buffer_read_all(&text, fd, LARGEST_FILE) < 0)
         return;

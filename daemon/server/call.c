@@ -3,6 +3,7 @@
 #include <json.h>
 
 #include "common/json_writer.h"
+#include "host/sysfs.h"
 #include "server/connection.h"
 #include "server/methods.h"
 
@@ -145,14 +146,22 @@ void call_continue(struct call *call) {
 }
 
 static void run_work(struct job *job) {
-    const struct call *call = CONTAINER_OF(job, struct call, job);
+    struct call *call = CONTAINER_OF(job, struct call, job);
+    const unsigned mark = sysfs_mark();
     call->work(call->state);
+    call->shortage = sysfs_shortage_since(mark);
+}
+
+static void fail_for_shortage(struct call *call) {
+    call_fail(call, "Failed", SHORTAGE_FORMAT, strerror(-call->shortage));
 }
 
 static void finish_work(struct job *job) {
     struct call *call = CONTAINER_OF(job, struct call, job);
     struct connection *connection = call_connection(call);
     call->offloaded = false;
+    if (call->shortage < 0)
+        call->next = fail_for_shortage;
     if (connection->fd < 0)
         connection_release(connection);
     else

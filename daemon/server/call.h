@@ -26,6 +26,7 @@ struct call {
 
     struct job job;
     void (*work)(void *state);
+    int shortage; /* what the work ran into, or 0 */
 };
 
 /* Runs the steps that are due. */
@@ -38,7 +39,8 @@ void *call_state(struct call *call, size_t size, void (*free_state)(void *state)
 bool call_hold(struct call *call, size_t bytes);
 /* May be called from anywhere on the loop. */
 void call_resume(struct call *call, call_step *step);
-/* Runs WORK on a worker, where it may touch only the state, and then STEP. */
+/* Runs WORK on a worker, where it may touch only the state, and then STEP; or fails the call, if WORK could not read
+ * some file for lack of descriptors or memory. */
 void call_offload(struct call *call, void (*work)(void *state), call_step *step);
 
 /* The members of the reply's parameters go into the buffer, and then one of the two that follow sends it. */

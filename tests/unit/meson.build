@@ -43,6 +43,7 @@ test('client_text', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'
 
 # These stand in for the calls named, which the linker cannot arrange under LTO.
 wrapped_calls = get_option('b_lto') ? {} : {
+    'failures': ['openat64', 'opendir'],
     'probe': ['perf_open'],
     'stub': ['cap_init', 'fsopen', 'getsockopt', 'ioctl', 'memfd_create', 'pidfd_read_pid', 'tracefs_open', 'wire_send'],
 }

@@ -59,13 +59,17 @@ void sim_forget(struct sim *sim) {
     sim->replies = json_object_new_array();
 }
 
-void sim_free(struct sim *sim) {
-    server_free(sim->server);
+void sim_stop(struct sim *sim) {
+    server_free(TAKE(sim->server));
     if (sim->fake->n_open > 0)
         abort();
     sim_forget(sim);
+    catalog_free(TAKE(sim->catalog));
+}
+
+void sim_free(struct sim *sim) {
+    sim_stop(sim);
     json_object_put(sim->replies);
-    catalog_freep(&sim->catalog);
     free(sim->config_path);
     fake_free(sim->fake);
     machine_free(sim->machine);

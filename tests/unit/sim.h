@@ -39,7 +39,8 @@ struct sim *sim_new(struct machine *machine);
 void sim_start(struct sim *sim, const char *config);
 struct sim *sim_started(struct machine *machine, const char *config);
 void sim_write_config(const struct sim *sim, const char *config);
-/* Aborts if a counter is still open afterwards. */
+/* Both abort if a counter is still open afterwards. After the first it may be started again. */
+void sim_stop(struct sim *sim);
 void sim_free(struct sim *sim);
 DEFINE_FREEP(struct sim, sim_free)
 

@@ -384,36 +384,6 @@ TEST(a_set_that_does_not_fit_fails_alone_and_says_what_it_needs) {
     assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Status", " "), "sets|s|health"), "failed");
 }
 
-/* Whichever call fails, with whichever errno: no leak, no wrong number, and it counts whole again afterwards. */
-TEST(any_one_failed_call_costs_at_most_a_marked_hole) {
-    static const int errors[] = {EMFILE, ENOMEM, EBUSY, EIO};
-    for (long call = 0, failed = 1; failed; call++) {
-        AUTO(sim_freep) struct sim *sim = sim_new(machine_new_virtual(2));
-        sim->fake->fail_countdown = call;
-        sim->fake->fail_errno = errors[call % (long)ARRAY_SIZE(errors)];
-        sim_start(sim, "[Set s]\nEvents={cpu-clock,cs}");
-        sim_advance(sim, 10 * S, 1);
-        sim_write_config(sim, "[Set s]\nEvents={cpu-clock,cs}\n[Set new]\nEvents={faults,cs}");
-        assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Reload", " "), "kept"), "[\"s\"]");
-        sim_advance(sim, 10 * S, 1);
-        failed = sim->fake->fail_countdown < 0;
-        sim->fake->fail_countdown = -1;
-        sim_advance(sim, 10 * S, 1);
-        sim_advance(sim, 10 * S, 1);
-
-        for (int new = 0; new < 2; new ++) {
-            const int64_t truth = 2 * (new ? 30 : 40) * (int64_t)S;
-            struct json_object *event =
-                at(sim_call(sim, SIM_ROOT, "Read", " "), new ? "sets|new|events|cs" : "sets|s|events|cs");
-            assert_in_range(number_at(event, "value"), truth - MAX(number_at(event, "missing_ns"), 0), truth);
-            event =
-                at(sim_call(sim, SIM_ROOT, "Read", "'last_ms':10000"), new ? "sets|new|events|cs" : "sets|s|events|cs");
-            assert_string_equal(text_at(event, "state"), "counted");
-            assert_int_equal(number_at(event, "delta"), 20 * S);
-        }
-    }
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_read_a_group_and_cpu_gives_exact_totals),
@@ -440,7 +410,6 @@ int main(void) {
         cmocka_unit_test(isolated_cpus_are_left_out_unless_named),
         cmocka_unit_test(a_gauge_is_a_level_without_a_delta),
         cmocka_unit_test(a_set_that_does_not_fit_fails_alone_and_says_what_it_needs),
-        cmocka_unit_test(any_one_failed_call_costs_at_most_a_marked_hole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,11 +23,6 @@ static struct faults {
     int filter;
 } faults;
 
-#define WRAP(type, name, ...)                                                                                          \
-    type __real_##name(__VA_ARGS__);                                                                                   \
-    type __wrap_##name(__VA_ARGS__);                                                                                   \
-    type __wrap_##name(__VA_ARGS__)
-
 static int fail_with(int error) {
     errno = error;
     return error ? -1 : 0;

@@ -13,6 +13,12 @@
 
 #define TEST(name) static void name(UNUSED void **state)
 
+/* Defines the stand-in for a call that the linker's --wrap names. */
+#define WRAP(type, name, ...)                                                                                          \
+    type __real_##name(__VA_ARGS__);                                                                                   \
+    type __wrap_##name(__VA_ARGS__);                                                                                   \
+    type __wrap_##name(__VA_ARGS__)
+
 #define assert_contains(text, part)                                                                                    \
     do {                                                                                                               \
         const char *text_ = (text);                                                                                    \
