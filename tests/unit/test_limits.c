@@ -1,5 +1,6 @@
 /* What one user can make the daemon hold, and that all of it comes back. */
 #include <malloc.h>
+#include <stdatomic.h>
 
 #include "host/task.h"
 #include "server/connection.h"
@@ -10,13 +11,32 @@
 #define S NS_PER_S
 #define OPEN_SET "[Set s]\nEvents={cpu-clock,cs}\nAccess=everyone\n"
 
-/* A sanitizer has an allocator of its own, of which mallinfo2() knows nothing. */
-size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+/* A sanitizer has an allocator of its own, of which mallinfo2() knows nothing. Its own total jumps as threads end. */
+typedef void allocation_hook(const volatile void *block, size_t size);
+typedef void free_hook(const volatile void *block);
+int __sanitizer_install_malloc_and_free_hooks(allocation_hook *, free_hook *) __attribute__((weak));
+size_t __sanitizer_get_allocated_size(const volatile void *block) __attribute__((weak));
+
+/* It starts high, since older blocks may be freed. */
+static atomic_size_t sanitized_bytes = 1 << 30;
+
+static void on_allocation(const volatile void *block, UNUSED size_t size) {
+    sanitized_bytes += __sanitizer_get_allocated_size(block);
+}
+
+static void on_free(const volatile void *block) {
+    sanitized_bytes -= __sanitizer_get_allocated_size(block);
+}
+
+static bool is_sanitized(void) {
+    static bool hooked;
+    if (!hooked && __sanitizer_install_malloc_and_free_hooks)
+        hooked = __sanitizer_install_malloc_and_free_hooks(on_allocation, on_free);
+    return hooked;
+}
 
 static size_t heap_in_use(void) {
-    const struct mallinfo2 heap = mallinfo2();
-    return __sanitizer_get_current_allocated_bytes ? __sanitizer_get_current_allocated_bytes()
-                                                   : heap.uordblks + heap.hblkhd;
+    return is_sanitized() ? sanitized_bytes : mallinfo2().uordblks + mallinfo2().hblkhd;
 }
 
 static char *repeat(const char *item, size_t count) {
@@ -267,7 +287,7 @@ static void do_everything(struct sim *sim) {
 
 /* LeakSanitizer misses what stays reachable, such as a cache that only grows. */
 TEST(the_heap_does_not_grow_with_use) {
-    if (!__sanitizer_get_current_allocated_bytes)
+    if (!is_sanitized())
         skip();
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_hybrid(), OPEN_SET);
     size_t least[2] = {SIZE_MAX, SIZE_MAX};
