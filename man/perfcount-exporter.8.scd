@@ -30,7 +30,8 @@ Access=perfcount-exporter
 ```
 
 There is no authentication and no TLS: whoever reaches the port reads those sets.
-To listen beyond loopback, run *systemctl edit perfcount-exporter.socket*:
+To listen beyond loopback, add this with *systemctl edit perfcount-exporter.socket*,
+and then restart that unit:
 
 ```
 [Socket]
@@ -81,6 +82,9 @@ daemon is down or silent, the status is 200 and *perfcount_up* is 0.
 The exporter's limits are keys of *perfcountd.conf*(5). It starts with their
 defaults, and takes up the daemon's values at each scrape. A request past one gets
 status 431 or 503, and a line that names the key.
+
+The second job here needs *Enabled=yes* and *Access=perfcount-exporter* under
+*[Set services]*:
 
 ```
 scrape_configs:

@@ -9,7 +9,7 @@ perfcount-protocol - the Varlink interface of perfcountd
 *perfcountd*(8) speaks Varlink on _/run/perfcount/io.perfcount_: each message is
 a JSON object followed by a NUL byte. The interface is *io.perfcount*. Its every
 method, parameter and field is in _/usr/share/perfcount/io.perfcount.varlink_,
-which the daemon also serves:
+which the daemon also serves. With *varlinkctl*(1), from systemd 255 on:
 
 ```
 varlinkctl introspect /run/perfcount/io.perfcount io.perfcount
@@ -69,10 +69,9 @@ is spelled *\\x*_NN_.
 :[ It could not be opened.
 
 The last four come with a *reason*. Each interval between two reads is scaled by
-its own times and added to the total, so a total never falls. An interval in which
-the group had no turn is estimated at its latest rate, for up to a second; longer
-is a hole. Only a *gauge*,
-such as a temperature, can.
+its own times and added to the total, so a total never falls; only a *gauge*, such
+as a temperature, can. An interval in which the group had no turn is estimated at
+its latest rate, for up to a second; longer is a hole.
 
 A reply with a _window_ also has *window_ns*, *metrics*, and a *delta* for each
 event. There *state*, *reason* and *missing_ns* describe the window alone, while

@@ -198,10 +198,12 @@ One phase of a script:
 
 ```
 mkfifo control ack
-perfcount stat -D -1 --control fifo:control,ack -- sh -c '
-    echo enable > control; head -n 1 ack > /dev/null
-    ls -R /usr > /dev/null
-    echo disable > control; head -n 1 ack > /dev/null'
+cat > phases <<'END'
+echo enable > control; head -n 1 ack > /dev/null
+ls -R /usr > /dev/null
+echo disable > control; head -n 1 ack > /dev/null
+END
+perfcount stat -D -1 --control fifo:control,ack -- sh phases
 ```
 
 # SEE ALSO

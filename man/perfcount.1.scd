@@ -226,7 +226,8 @@ Context switches on each CPU:
 
 	perfcount read system --by cpu -e cs
 
-The services that used the most CPU time in the last five minutes:
+The services that used the most CPU time in the last five minutes, once the set
+_services_ has *Enabled=yes* and, for ordinary users, an *Access=*:
 
 	perfcount read services --by cgroup --last 5m --sort cpu-clock
 

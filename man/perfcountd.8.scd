@@ -113,7 +113,8 @@ clients. A set that does not fit fails alone and says how many it needs: raise
 *SIGHUP*
 	Reload the configuration and the metric files. If the configuration has an
 	error, it is logged and nothing changes. *perfcount reload* and *systemctl
-	reload perfcountd* do the same, and fail with the reason. The files must be
+	reload perfcountd* do the same, but fail with the reason, or return once the
+	new sets count. The files must be
 	readable by the server's user.
 
 # EXIT STATUS

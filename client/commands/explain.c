@@ -76,6 +76,6 @@ const struct command explain_command = {
     .description = "Show how EVENTS resolve: the attr, PMU and CPUs of each, whether it counts on\n"
                    "this machine, and whether you may measure it. See perfcount-events(7).\n",
     .examples = "  perfcount explain cycles:u\n"
-                "  perfcount explain '{cs,page-faults}' msr/tsc/\n",
+                "  perfcount explain '{cs,page-faults}' software/config=0/\n",
     .run = run,
 };

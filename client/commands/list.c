@@ -96,8 +96,9 @@ static int run(struct invocation *invocation) {
         return r;
     if (item_count(field(reply, "events")) + item_count(field(reply, "metrics")) == 0 &&
         !arguments_have(&invocation->arguments, "json"))
-        output_notice("nothing %smatches '%s'%s", all ? "" : "that you can count here ", pattern ?: "*",
-                      all ? "" : "; --all adds the rest, each with its reason");
+        output_notice("nothing %smatches '%s'%s%s", all ? "" : "that you can count here ", pattern ?: "*",
+                      all ? "" : "; --all adds the rest, each with its reason",
+                      pattern && strchr(pattern, ':') ? "; tracepoints are listed only to trusted callers" : "");
     return invocation_print(invocation, reply, render);
 }
 

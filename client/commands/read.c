@@ -233,6 +233,6 @@ const struct command read_command = {
                    "metrics. ~ marks an estimate, > a count that is too low, and - no value.\n",
     .examples = "  perfcount read\n"
                 "  perfcount read system --by cpu -e cs,page-faults\n"
-                "  perfcount read services --by cgroup --last 5m --sort cpu-clock\n",
+                "  perfcount read services --by cgroup --last 5m --sort cpu-clock   # if that set is enabled\n",
     .run = run,
 };

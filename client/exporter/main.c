@@ -160,7 +160,7 @@ int main(int argc, char **argv) {
         .operands = "",
         .description = "Serve perfcountd's counters to Prometheus at /metrics.\n",
         .examples = "  perfcount-exporter --listen 127.0.0.1:9767\n"
-                    "  curl 'http://127.0.0.1:9767/metrics?set=services&by=cgroup'\n",
+                    "  curl 'http://127.0.0.1:9767/metrics?set=system&by=cpu'\n",
         .run = run,
     };
     return program_main(&program, argc, argv);

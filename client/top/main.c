@@ -123,7 +123,7 @@ int main(int argc, char **argv) {
         .description = "Show each SET, or all that you may read, live: rates, metrics, top-down, CPUs\n"
                        "and services. Press ? for the keys.\n",
         .examples = "  perfcount top\n"
-                    "  perfcount top -I 250ms cpu services\n",
+                    "  perfcount top -I 250ms system cpu\n",
         .run = run,
     };
     return program_main(&program, argc, argv);

@@ -66,7 +66,7 @@ static void finish_close(struct job *job) {
 void reader_close(struct reader *reader, bool forget) {
     reader->closing = true;
     reader->forget = forget;
-    if (!reader->busy)
+    if (!reader->busy || workers_cancel(reader->engine->workers, &reader->job))
         submit(reader, run_close, finish_close, reader->lane);
     waiters_move(&reader->serving, &reader->waiting);
     waiters_tell(&reader->serving, NULL);

@@ -170,6 +170,17 @@ void workers_submit(struct workers *workers, struct job *job) {
     unlock_and_call(workers, may_start(workers, job));
 }
 
+bool workers_cancel(struct workers *workers, struct job *job) {
+    pthread_mutex_lock(&workers->lock);
+    const bool was_queued = job->queued;
+    if (was_queued)
+        TAILQ_REMOVE(&workers->queued, job, link);
+    job->queued = false;
+    pthread_mutex_unlock(&workers->lock);
+    workers->n_owed -= was_queued;
+    return was_queued;
+}
+
 void workers_hurry(struct workers *workers, struct job *job) {
     pthread_mutex_lock(&workers->lock);
     const bool moves = job->queued && job->rank == RANK_ORDINARY;

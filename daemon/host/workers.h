@@ -36,5 +36,7 @@ bool workers_shrink(struct workers *workers);
 void workers_free(struct workers *workers);
 
 void workers_submit(struct workers *workers, struct job *job);
+/* Takes a job back unless it has started. Returns whether it did; neither of its functions is then called. */
+bool workers_cancel(struct workers *workers, struct job *job);
 /* Takes an ordinary user's job out of their lane and treats it as a trusted one's, unless it has started. */
 void workers_hurry(struct workers *workers, struct job *job);

@@ -301,7 +301,7 @@ void connection_close(struct connection *connection) {
     buffer_done(&connection->in);
     buffer_done(&connection->out);
     refund_bytes(connection);
-    if (!connection->call.offloaded)
+    if (!connection->call.offloaded || workers_cancel(connection->server->engine.workers, &connection->call.job))
         connection_release(connection);
 }
 

@@ -8,6 +8,8 @@ struct outcome {
     struct reload *reload; /* until it is done */
     struct setup *setup;
     struct changes changes;
+    struct call *call;
+    struct waiter opened;
 };
 
 struct reload {
@@ -21,6 +23,7 @@ static void outcome_done(void *state) {
     struct outcome *outcome = state;
     if (outcome->reload)
         outcome->reload->call = NULL;
+    waiter_cancel(&outcome->opened);
     setup_unref(outcome->setup);
     changes_done(&outcome->changes);
 }
@@ -45,6 +48,24 @@ static void answer(struct call *call) {
     call_reply(call);
 }
 
+static void await_sets(struct call *call);
+
+static void on_opened(struct waiter *waiter, UNUSED struct reading *reading) {
+    call_resume(CONTAINER_OF(waiter, struct outcome, opened)->call, await_sets);
+}
+
+/* What the caller does after the answer must be counted by the new sets. */
+static void await_sets(struct call *call) {
+    struct outcome *outcome = call->state;
+    const struct engine *engine = &call_server(call)->engine;
+    for (size_t i = 0; i < engine->n_sets; i++)
+        if (!engine->sets[i]->reader.last) {
+            reader_request(&engine->sets[i]->reader, &outcome->opened, 0);
+            return;
+        }
+    answer(call);
+}
+
 static void load(struct job *job) {
     struct reload *reload = CONTAINER_OF(job, struct reload, job);
     reload->setup = setup_load(&reload->server->source);
@@ -55,7 +76,7 @@ static void apply(struct job *job) {
     struct server *server = reload->server;
     AUTO(outcome_done) struct outcome unasked = {0};
     struct outcome *outcome = reload->call ? reload->call->state : &unasked;
-    *outcome = (struct outcome){.setup = reload->setup};
+    *outcome = (struct outcome){.setup = reload->setup, .call = reload->call, .opened.ready = on_opened};
     if (server->stopping)
         return;
 
@@ -70,7 +91,7 @@ static void apply(struct job *job) {
         server_tell_status(server);
     }
     if (reload->call)
-        call_resume(reload->call, answer);
+        call_resume(reload->call, await_sets);
 }
 
 static struct reload *submit(struct server *server, struct call *call) {

@@ -136,6 +136,7 @@ def test_check_alerts_on_a_real_number(daemon):
 def test_list_explain_info_and_status_describe_this_machine(daemon):
     assert "context-switches, cs" in daemon.client("list", "software", uid=USER).stdout
     assert "--all" in daemon.client("list", "nothing-like-this").stderr
+    assert "only to trusted callers" in daemon.client("list", "--all", "sched:*", uid=USER).stderr
     assert "type=1 config=0x3" in daemon.client("explain", "cs", "faults:u", uid=USER).stdout
     host = daemon.call("Host")
     assert host["kernel"] in daemon.client("info", uid=USER).stdout

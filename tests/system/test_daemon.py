@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 import socket
 import subprocess
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import OTHER_USER, TIMEOUT, USER, as_user, need_root, need_tool, wait_until
+from harness import OTHER_USER, TIMEOUT, USER, as_user, encode, need_root, need_tool, wait_until
 
 CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 
@@ -199,6 +200,21 @@ def test_sighup_reloads(daemon):
     os.kill(daemon.pid, signal.SIGHUP)
     wait_until(lambda: "added" in daemon.call("Status")["sets"], "the new set")
     assert daemon.read("system")["epoch"] == epoch
+
+
+def test_a_reload_is_answered_only_once_its_new_sets_count(daemon):
+    opener_pid = daemon.call("Status")["opener_pid"]
+    daemon.config.write_text("[Set new]\nEvents=faults")
+    with daemon.connect() as client:
+        os.kill(opener_pid, signal.SIGSTOP)
+        try:
+            client.send(encode("Reload"))
+            wait_until(lambda: "new" in daemon.call("Status")["sets"], "the reload")
+            assert not select.select([client.socket], [], [], 0.1)[0]
+        finally:
+            os.kill(opener_pid, signal.SIGCONT)
+        assert client.result()["opened"] == ["new"]
+        assert client.call("Status")["sets"]["new"]["health"] == "ok"
 
 
 def test_a_bad_configuration_stops_the_start_and_fails_the_check(programs, scratch):

@@ -9,6 +9,7 @@ import os
 import random
 import resource
 import select
+import signal
 import socket
 import struct
 import subprocess
@@ -58,8 +59,8 @@ def watched(start):
                 served[-1] = client.call("Read", sets=["system"])["sets"]["system"]["events"]["cpu-clock"]["value"]
 
     def start_watched(config="", **options):
-        # Freed memory must be used again for the bounds on memory to mean anything.
-        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
+        # Freed memory and stacks must be used again for the bounds on memory to mean anything.
+        sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1:detect_stack_use_after_return=0"
         daemon = start(config, env={**os.environ, "ASAN_OPTIONS": sanitizer}, **options)
         client = daemon.connect(OTHER_USER)
         client.call("Status")
@@ -252,6 +253,20 @@ def test_one_users_heaviest_streams_fit_in_the_default_limits(watched, many_desc
         limits = {client.receive()["parameters"].get("limit") for client in clients}
         assert limits == {None, "MaxHeldBytes"}
         assert is_sanitized(daemon) or resident_kib(daemon.pid) - before < (128 + 16) * 1024
+
+
+def test_work_that_waits_for_a_client_who_has_gone_is_never_done(watched):
+    daemon = watched()
+    opener = daemon.call("Status")["opener_pid"]
+    os.kill(opener, signal.SIGSTOP)
+    try:
+        with contextlib.ExitStack() as stack:
+            for _ in range(50):
+                stack.enter_context(daemon.connect(USER)).send(encode("Explain", events="cs"))
+            wait_until(lambda: daemon.call("Status")["clients"] == 52, "the calls")
+        wait_until(lambda: usage_of(daemon, USER)["connections"] == 1, "all but the one that has started to be dropped", 10)
+    finally:
+        os.kill(opener, signal.SIGCONT)
 
 
 def test_a_thousand_clients_killed_in_mid_measurement_leave_nothing_open(watched):
