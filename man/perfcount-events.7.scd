@@ -95,11 +95,29 @@ kind, unless the cores have it.
 
 The names in processor manuals, such as *l1d.replacement*, *L1D:REPLACEMENT* and
 *UNC_M_CAS_COUNT.RD*, come from libpfm4, which the daemon loads when it first
-needs it. They exist where that library is installed and knows the processor, and
-mean what its tables say: a few of perf's names are missing there or differ.
-Its own modifiers work with a value, as in *L1D:REPLACEMENT:c=2*. For AMD,
-libpfm4 has the manuals' titles (*RETIRED_OPS*), and perfcount adds the
+needs it. They exist where that library is installed and knows the processor.
+Its modifiers for the hardware work with a value, as in *L1D:REPLACEMENT:c=2*.
+For AMD, libpfm4 has the manuals' titles (*RETIRED_OPS*), and perfcount adds the
 mnemonics that perf's core metrics for Zen 4 use (*ex_ret_ops*).
+
+From Sandy Bridge to Sapphire Rapids, a name in Intel's event files has Intel's
+code or is unknown: where libpfm4 4.13 has another event's code, perfcount
+corrects it. That library lacks many names, among them most offcore responses
+before Ice Lake and the uncore from Ice Lake on; write those as terms.
+These differences remain:
+
+- *INST_RETIRED.ANY*, *CPU_CLK_UNHALTED.THREAD*, *UOPS_RETIRED.TOTAL_CYCLES* and
+  *UNC_M_CLOCKTICKS* may have another code that counts the same, and
+  *EXE.AMX_BUSY* has a *config1* that the kernel ignores.
+- *LLC_LOOKUP* and Skylake's *TOR* events count nothing without a filter, so they
+  get one that passes everything. A filter term replaces it. Skylake's
+  *LLC_VICTIMS.TOTAL\_\** likewise select both local and remote lines.
+- Some QPI and PCU events have the extra select bit 21, which perf's tables lack.
+- Ivy Bridge's *UNC_P_FREQ_MIN_PERF_P_CYCLES*, Cascade Lake's
+  *UNC_CHA_TOR_OCCUPANCY.ALL*, the deprecated *UNC_C_TOR\_\*.IRQ*, and on Zen 1
+  and 2 *l2_pf\_\** and *ls_tlb_flush*, have libpfm4's code and not perf's.
+
+Names that only libpfm4 has, and other processors, mean what its tables say.
 
 ## Raw codes
 

@@ -11,6 +11,10 @@ enum {
     GLOB_BYTES_AN_ATTEMPT = 8,
 };
 
+enum {
+    CHA_OPEN_FILTER = 0x3b
+};
+
 /* An event on one PMU. */
 struct encoding {
     struct attr attr;
@@ -64,9 +68,22 @@ static int encode_alias(struct lookup *lookup, struct pmu *pmu, const char *name
     return r < 0 ? r : 1;
 }
 
+/* libpfm4 opens a Skylake CHA's second filter to every request, which would override any term that narrows it. */
+static void drop_open_filter(struct pmu *pmu, const struct terms *terms, struct attr *attr) {
+    for (size_t i = 0; attr->config1 >> 32 == CHA_OPEN_FILTER && i < terms->count; i++) {
+        const struct pmu_term *term = pmu_find_term(pmu, terms->items[i].name);
+        if (term && term->field.word == 1 && term->field.mask >> 32 != 0)
+            attr->config1 &= UINT32_MAX;
+    }
+}
+
 static int encode_vendor(struct lookup *lookup, struct pmu *pmu, const char *name, UNUSED size_t at,
                          struct encoding *ret) {
-    return vendor_encode(lookup->inventory->vendor, name, pmu, is_hybrid(lookup), &ret->attr);
+    if (!vendor_encode(lookup->inventory->vendor, name, pmu, is_hybrid(lookup), &ret->attr))
+        return 0;
+    if (pmu && pmu->kind == PMU_UNCORE)
+        drop_open_filter(pmu, &lookup->event->terms, &ret->attr);
+    return 1;
 }
 
 /* The name of an event, if that is what TERM is: `mem-loads`, or `event=mem-loads`. */

@@ -30,6 +30,7 @@ daemon_sources += files(
     'terms.c',
     'topdown.c',
     'tracepoints.c',
+    'vendor_errata.c',
     'vendor_names.c',
 )
 

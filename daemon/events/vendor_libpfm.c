@@ -9,6 +9,7 @@
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "common/memory.h"
+#include "events/vendor_errata.h"
 #include "events/vendor_names.h"
 #include "host/processor.h"
 
@@ -183,17 +184,20 @@ static bool encode_uncore(const struct vendor *vendor, const char *text, struct 
     return true;
 }
 
-static bool encode(const struct vendor *vendor, const struct table *table, const char *name,
+/* A name that the library did not give us is CHECKED first, which takes longer than encoding it. */
+static bool encode(const struct vendor *vendor, const struct table *table, const char *name, bool checked,
                    struct vendor_event *event) {
     AUTO(strings_done) struct strings spellings = {0};
     vendor_spellings(table->name, name, &spellings);
     event->family = table->family;
     for (size_t i = 0; i < spellings.count; i++) {
-        if (!is_safe_to_ask(vendor, table, spellings.items[i]))
+        const char *spelling = spellings.items[i];
+        AUTO_FREE char *text = xasprintf("%s::%s", table->name, spelling);
+        if ((checked && !is_safe_to_ask(vendor, table, spelling)) ||
+            !(table->family ? encode_uncore(vendor, text, event) : encode_core(vendor, text, event)))
             continue;
-        AUTO_FREE char *text = xasprintf("%s::%s", table->name, spellings.items[i]);
-        if (table->family ? encode_uncore(vendor, text, event) : encode_core(vendor, text, event))
-            return true;
+        vendor_errata_apply(table->name, spelling, &event->attr);
+        return true;
     }
     return false;
 }
@@ -210,7 +214,7 @@ static bool table_ask(const struct vendor *vendor, struct table *table, const ch
         struct vendor_event event = {0};
         free(table->asked);
         table->asked = xstrdup(name);
-        table->found = encode(vendor, table, name, &event);
+        table->found = encode(vendor, table, name, true, &event);
         table->attr = event.attr;
     }
     return table->found;
@@ -251,7 +255,7 @@ static void visit_one(const struct vendor *vendor, const struct table *table, co
         *c = (char)tolower((unsigned char)*c);
 
     struct vendor_event event = {.name = name, .description = mask ? mask->desc : info->desc};
-    if (encode(vendor, table, name, &event))
+    if (encode(vendor, table, name, false, &event))
         visitor(userdata, &event);
 }
 
@@ -279,7 +283,7 @@ static void visit_mnemonics(const struct vendor *vendor, const struct table *tab
     vendor_list_mnemonics(table->name, &names);
     for (size_t i = 0; i < names.count; i++) {
         struct vendor_event event = {.name = names.items[i]};
-        if (encode(vendor, table, event.name, &event))
+        if (encode(vendor, table, event.name, false, &event))
             visitor(userdata, &event);
     }
 }

@@ -9,12 +9,15 @@ struct renaming {
     const char *from, *to;
 };
 
-/* Intel names its fixed counters apart from the programmable events that count the same. */
 static const struct renaming whole_names[] = {
+    /* Intel names its fixed counters apart from the programmable events that count the same. */
     {"INST_RETIRED.ANY", "INST_RETIRED.ANY_P"},
     {"CPU_CLK_UNHALTED.THREAD", "CPU_CLK_UNHALTED.THREAD_P"},
     {"CPU_CLK_UNHALTED.CORE", "CPU_CLK_UNHALTED.CORE_P"},
     {"CPU_CLK_UNHALTED.REF_TSC", "UNHALTED_REFERENCE_CYCLES"},
+    /* These count cycles, for which libpfm4 lacks the threshold. */
+    {"ARITH.IDIV_ACTIVE", "ARITH.IDIV_ACTIVE:c=1"},
+    {"ARITH.INT_DIVIDER_ACTIVE", "ARITH.INT_DIVIDER_ACTIVE:c=1"},
 };
 
 static const struct renaming prefixes[] = {

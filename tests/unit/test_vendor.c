@@ -130,6 +130,36 @@ TEST(a_modifier_of_the_library_is_heeded_or_refused) {
     assert_int_equal(bench_resolve(bench, "L1D:REPLACEMENT:u=0"), -ENOENT);
 }
 
+TEST(codes_are_intels_where_the_library_differs) {
+    static const struct {
+        int model;
+        const char *text, *codes;
+    } rows[] = {
+        {0x3e, "move_elimination.int_eliminated,move_elimination.int_not_eliminated", "{4:158}{4:458}"},
+        {0x4f, "l2_rqsts.rfo_hit,L2_RQSTS:RFO_HIT:c=2,l2_rqsts.rfo_miss", "{4:c224}{4:200c224}{4:2224}"},
+        {0x3f, "imc_0/unc_m_cas_count.rd_rmm/,imc_0/unc_m_rd_cas_rank0.bankg1/", "{20:2004}{20:12b0}"},
+        {0x55, "uops_retired.stall_cycles,cha_0/unc_cha_llc_lookup.data_read/", "{4:18002c2}{22:334:1fe0000}"},
+        {0x6a, "mem_load_misc_retired.uc,topdown.backend_bound_slots", "{4:4d4}{4:2a4}"},
+        {0x8f, "topdown.bad_spec_slots,TOPDOWN:MEMORY_BOUND_SLOTS,topdown.slots", "{4:4a4}{4:10a4}{4:400}"},
+        {0x8f, "uops_retired.ms,int_misc.unknown_branch_cycles,arith.idiv_active", "{4:4c2:8}{4:40ad:7}{4:10008b0}"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        BENCH(bench, machine_new_two_socket());
+        AUTO_FREE char *cpuinfo =
+            xasprintf("vendor_id : GenuineIntel\ncpu family : 6\nmodel : %d\nstepping : 1", rows[i].model);
+        machine_write(bench->machine, cpuinfo, "/proc/cpuinfo");
+        assert_string_equal(bench_codes(bench, rows[i].text), rows[i].codes);
+        assert_int_not_equal(bench->plan->groups[0].members[0].class, EVENT_CORE_RAW);
+    }
+}
+
+TEST(a_filter_term_replaces_the_librarys_open_filter) {
+    BENCH(bench, machine_new_two_socket());
+    machine_add_pmu(bench->machine, "uncore_cha_0", 22, "format/filter_loc=config1:33 format/thresh=config:24-31");
+    assert_string_equal(bench_codes(bench, "cha_0/unc_cha_tor_inserts.ia_miss,thresh=1/"), "{22:1002135:3b00000000}");
+    assert_string_equal(bench_codes(bench, "cha_0/unc_cha_tor_inserts.ia_miss,filter_loc=1/"), "{22:2135:200000000}");
+}
+
 int main(void) {
     unsetenv("LIBPFM_FORCE_PMU");
     const struct CMUnitTest tests[] = {
@@ -143,6 +173,8 @@ int main(void) {
         cmocka_unit_test(tables_map_to_the_kernels_boxes),
         cmocka_unit_test(no_name_overruns_the_library),
         cmocka_unit_test(a_modifier_of_the_library_is_heeded_or_refused),
+        cmocka_unit_test(codes_are_intels_where_the_library_differs),
+        cmocka_unit_test(a_filter_term_replaces_the_librarys_open_filter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,8 @@
+/* Where libpfm4 4.13 gives a name of Intel's the code of another event, going by Intel's published event files. */
+#pragma once
+
+#include "host/attr.h"
+
+/* Mends ATTR, which libpfm4's TABLE made of NAME. Modifiers keep their effect, and a library that is right is left so.
+ */
+void vendor_errata_apply(const char *table, const char *name, struct attr *attr);
