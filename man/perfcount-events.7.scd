@@ -13,7 +13,8 @@ shows what a text resolves to, and why an event does not count.
 
 An event is reported under its text as written, or under its *name=* term. A
 repeated name gets *#2*, *#3* and so on. Numbers are decimal, or hexadecimal
-after *0x*. Only modifiers, tracepoints and the names of PMUs depend on case.
+after *0x*. Case does not matter in generic and vendor names, aliases and the
+terms of a PMU's format.
 
 # EVENTS
 
@@ -229,6 +230,9 @@ event is *unsupported*, and *perfcountd --check* warns of it. Malformed text, a
 value that is too large and a near miss of a generic name (*page-fautls*) are
 errors everywhere.
 
+A module or probe that comes or goes is noticed within a second, by whatever is
+resolved after that.
+
 A broken file in sysfs costs only the alias or term that it describes.
 
 These are refused to all, however they are spelled: the *kprobe* and *uprobe*
@@ -237,8 +241,9 @@ like), *ftrace:function*, and breakpoints on kernel addresses.
 *perfcount-security*(7) says who may use the rest.
 
 One text can have 256 KiB, of which 2 KiB may be tracepoint globs; a group 2048
-events; an event 64 terms; and a word or value 255 bytes. A request can also
-come to 16384 counters over all PMUs, and look on a PMU for an event 65536 times.
+events; an event 64 terms; and a word or value 255 bytes. The texts of one
+request share the 2 KiB, can come to 16384 counters over all PMUs, and can look on
+a PMU for an event 65536 times; a long glob or many terms count as several.
 
 # DIFFERENCES FROM PERF
 

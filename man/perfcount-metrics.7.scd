@@ -30,7 +30,8 @@ types: _cycles:u_ goes with _instructions:u_, and not with _instructions_.
 
 If that gives a metric in several modes, the narrower ones have their modifiers
 after the name, as _ipc:u_. One that covers only one core type of a hybrid machine
-always has its PMU there, as _ipc:cpu_atom_.
+always has its PMU there, as _ipc:cpu_atom_, and so has one that covers one memory
+controller of several. A sum of only some controllers gets no metric.
 
 [[ *Group*
 :[ *Metric*

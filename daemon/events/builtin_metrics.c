@@ -153,7 +153,7 @@ static bool bind_instance(const struct builtin_metric *row, struct instance *ins
 /* "ipc" where that can mean only one thing; else "ipc:u", "ipc:cpu_atom" or "ipc:cpu_atom:u". */
 static char *name_instance(const char *name, const struct instance *instances, size_t count, size_t index) {
     const struct event_role *line = instances[index].line;
-    bool name_pmu = event_role_is_one_core_type(line), name_modes = false;
+    bool name_pmu = line->is_one_box || event_role_is_one_core_type(line), name_modes = false;
     for (size_t i = 0; i < count; i++) {
         name_pmu |= line->group->placement == PLACE_PMU_MASK && !streq(instances[i].line->pmu, line->pmu);
         name_modes |= instances[i].line->modes != line->modes;

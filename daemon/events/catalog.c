@@ -54,17 +54,18 @@ int catalog_resolve(struct catalog *catalog, const char *text, const struct reso
                     struct error *error) {
     AUTO(fault_done) struct fault fault = {0};
     AUTO(plan_freep) struct plan *fresh = plan_new();
-    bool missed = false;
+    bool wants_fresh_pmus = false;
 
     struct inventory *inventory = catalog_lock(catalog);
-    int r = resolve_text(inventory, text, options, plan, fresh, &missed, &fault);
-    if (missed && inventory_refresh_pmus(inventory)) {
+    int r = resolve_text(inventory, text, options, plan, fresh, &wants_fresh_pmus, &fault);
+    if (wants_fresh_pmus && inventory_refresh_pmus(inventory)) {
         plan_free(fresh);
         fresh = plan_new();
-        r = resolve_text(inventory, text, options, plan, fresh, &missed, &fault);
+        r = resolve_text(inventory, text, options, plan, fresh, &wants_fresh_pmus, &fault);
     }
     catalog_unlock(catalog);
 
+    plan->effort = fresh->effort;
     if (r < 0)
         fault_report(&fault, text, error);
     else

@@ -11,8 +11,8 @@ struct catalog;
 
 struct catalog_options {
     const char *root;
-    /* Appends a line "system:name id" for each tracepoint, or says why not. Called again, at most once a second, after
-     * a name was missing, since modules bring tracepoints. */
+    /* Appends a line "system:name id" for each tracepoint, or says why not. Called again when one is named, at most
+     * once a second, since modules and probes come and go, and their ids are used again. */
     int (*load_tracepoints)(void *userdata, struct buffer *lines, struct error *error);
     void *userdata;
     bool generic_names_pmu; /* the kernel takes a PMU's type in bits 63..32 of a generic event */
@@ -38,7 +38,7 @@ struct resolve_options {
     size_t max_events;   /* in the whole plan, glob matches included: -E2BIG beyond it. 0 for no limit */
 };
 
-/* Adds the events of TEXT, in perf's syntax, to PLAN. On failure the plan is unchanged, and the error has the cause,
+/* Adds the events of TEXT, in perf's syntax, to PLAN. On failure it gains none, and the error has the cause,
  * then the text on a line of its own, then a caret under the fault. -EINVAL: malformed. -ENOENT: not on this machine.
  * -EPERM: refused to all. */
 int catalog_resolve(struct catalog *catalog, const char *text, const struct resolve_options *options, struct plan *plan,

@@ -6,13 +6,16 @@
 /* No architecture gives user space an address from here up. */
 #define FIRST_KERNEL_ADDRESS (sizeof(void *) == 8 ? UINT64_C(1) << 56 : UINT64_C(0xbf000000))
 
-static bool same_encoding(const struct attr *a, const struct attr *b) {
-    return a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2 && a->config3 == b->config3;
-}
+enum {
+    ENCODING_MASK = 0xffff,
+    SLOTS_ENCODING = 0x0400,
+    FIRST_SHARE_ENCODING = 0x8000,
+    SHARE_INDEX_BITS = 0x0700,
+};
 
 static char *name_generic(struct inventory *inventory, const struct attr *attr) {
     const bool names_pmu = generic_is_core(attr->type) && attr->config >> 32 != 0;
-    if (!same_encoding(attr, &(struct attr){.config = attr->config}) ||
+    if (!attr_same_configs(attr, &(struct attr){.config = attr->config}) ||
         (names_pmu && !inventory_owner(inventory, attr)))
         return NULL;
     return generic_name(attr->type, names_pmu ? attr->config & UINT32_MAX : attr->config);
@@ -25,7 +28,7 @@ static const struct pmu_alias *find_alias(struct pmu *pmu, const struct attr *at
         struct attr encoded;
         pmu_load_alias(pmu, &pmu->aliases[i]);
         if (terms_encode_alias(pmu, &pmu->aliases[i], &(struct terms){0}, 0, &encoded, &ignored) == 0 &&
-            same_encoding(&encoded, attr))
+            attr_same_configs(&encoded, attr))
             return &pmu->aliases[i];
     }
     return NULL;
@@ -36,7 +39,7 @@ static const struct vendor_code *find_vendor_code(struct inventory *inventory, c
     const struct vendor_codes *codes = inventory_core_codes(inventory);
     for (size_t i = 0; i < codes->count; i++) {
         const struct vendor_code *code = &codes->items[i];
-        if (same_encoding(attr, &(struct attr){.config = code->config, .config1 = code->config1}) &&
+        if (attr_same_configs(attr, &(struct attr){.config = code->config, .config1 = code->config1}) &&
             (!hybrid || code->type == attr->type))
             return code;
     }
@@ -98,6 +101,19 @@ enum event_class classify(struct inventory *inventory, const struct attr *attr) 
         return owner && owner->kind == PMU_UNCORE ? EVENT_UNCORE : EVENT_OTHER;
     }
     }
+}
+
+enum topdown_part classify_topdown(struct inventory *inventory, const struct attr *attr) {
+    const uint64_t code = attr->config & ENCODING_MASK;
+    const enum topdown_part part = code == SLOTS_ENCODING                                         ? TOPDOWN_SLOTS
+                                   : (code & ~(uint64_t)SHARE_INDEX_BITS) == FIRST_SHARE_ENCODING ? TOPDOWN_SHARE
+                                                                                                  : TOPDOWN_NONE;
+    if (part == TOPDOWN_NONE || attr->type < PERF_TYPE_RAW)
+        return TOPDOWN_NONE;
+
+    /* The same numbers are ordinary events on a PMU without `slots`. */
+    struct pmu *owner = inventory_owner(inventory, attr);
+    return owner && owner->kind == PMU_CORE && pmu_find_alias(owner, "slots") ? part : TOPDOWN_NONE;
 }
 
 char *classify_refusal(struct inventory *inventory, const struct attr *attr) {

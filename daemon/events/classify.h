@@ -4,6 +4,7 @@
 #include "events/inventory.h"
 
 enum event_class classify(struct inventory *inventory, const struct attr *attr);
+enum topdown_part classify_topdown(struct inventory *inventory, const struct attr *attr);
 
 /* The name of the event with exactly this encoding, for the caller to free, or NULL. */
 char *classify_name(struct inventory *inventory, const struct attr *attr);

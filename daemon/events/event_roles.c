@@ -1,8 +1,8 @@
 #include "events/event_roles.h"
 
-#include <linux/perf_event.h>
-
+#include "events/generic.h"
 #include "events/modes.h"
+#include "host/pmu.h"
 #include "host/pmu_traits.h"
 #include "host/sysfs.h"
 
@@ -36,24 +36,13 @@ static const struct generic_role {
     {"iTLB-load-misses", CACHE_READ(ITLB, MISS)},
 };
 
-/* Any other event has a role if it encodes as one of these aliases of its PMU does, and then has that alias's unit. */
+/* Any other event has a role if it encodes as its PMU's alias for a generic event does, or as one of these aliases. It
+ * then has that alias's unit. */
 static const struct alias_role {
     char alias[25];
     char role[24]; /* empty if it is the alias */
     char unit[7];  /* empty on a core PMU */
 } alias_roles[] = {
-    {"cpu-cycles", "cycles"},
-    {"cpu_cycles", "cycles"},
-    {"instructions"},
-    {"inst_retired", "instructions"},
-    {"branch-instructions", "branches"},
-    {"branch-misses"},
-    {"cache-references"},
-    {"cache-misses"},
-    {"stalled-cycles-frontend"},
-    {"stall_frontend", "stalled-cycles-frontend"},
-    {"stalled-cycles-backend"},
-    {"stall_backend", "stalled-cycles-backend"},
     {"topdown-retiring"},
     {"topdown-bad-spec"},
     {"topdown-fe-bound"},
@@ -108,36 +97,77 @@ static void find_generic(struct event_roles *roles, const struct subject *subjec
             add_role(roles, subject, generic_roles[i].role, 1);
 }
 
-static bool same_encoding(const struct attr *a, const struct attr *b) {
-    return a->type == b->type && a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2 &&
-           a->config3 == b->config3;
-}
-
-static struct plan *resolve_alias(struct catalog *catalog, const char *pmu, const struct alias_role *row) {
+static struct plan *resolve_alias(struct catalog *catalog, const char *pmu, size_t length, const char *alias) {
     /* Asking the catalog for a name that the PMU lacks would load the vendor's tables. */
-    if (!sysfs_exists(catalog_root(catalog), PMU_DIRECTORY "/%s/events/%s", pmu, row->alias))
+    if (!sysfs_exists(catalog_root(catalog), PMU_DIRECTORY "/%s/events/%s", pmu, alias))
         return NULL;
-    AUTO_FREE char *text = xasprintf("%s/%s/", pmu, row->alias);
+    AUTO_FREE char *text = xasprintf("%.*s/%s/", (int)length, pmu, alias);
     AUTO(plan_freep) struct plan *plan = plan_new();
     if (catalog_resolve(catalog, text, &(struct resolve_options){0}, plan, NULL) < 0 || plan->n_groups == 0)
         return NULL;
-    return streq(plan->events[0].unit ? plan->events[0].unit : "", row->unit) ? TAKE(plan) : NULL;
+    return TAKE(plan);
+}
+
+/* By the PMU and not the type, since a raw code has the same type on every machine. */
+static bool is_on_pmu(const struct subject *subject, const char *pmu) {
+    return subject->member && !is_generic(&subject->member->attr) && streq(subject->member->pmu, pmu);
+}
+
+/* The subjects of one PMU, among others. */
+struct search {
+    struct catalog *catalog;
+    struct event_roles *roles;
+    const char *pmu;
+    struct subject *subjects;
+    size_t count;
+};
+
+static size_t count_boxes(const struct search *search, const char *alias) {
+    const size_t length = pmu_family_length(search->pmu);
+    AUTO(plan_freep) struct plan *all = resolve_alias(search->catalog, search->pmu, length, alias);
+    return all ? all->n_groups : 0;
+}
+
+/* Returns whether the PMU has the alias. UNIT is empty on a core PMU. */
+static bool give_role(const struct search *search, const char *alias, const char *role, const char *unit) {
+    AUTO(plan_freep) struct plan *plan = resolve_alias(search->catalog, search->pmu, strlen(search->pmu), alias);
+    if (!plan || !streq(plan->events[0].unit ? plan->events[0].unit : "", unit))
+        return false;
+
+    size_t boxes = 0;
+    for (struct subject *subject = search->subjects; subject < search->subjects + search->count; subject++) {
+        if (!is_on_pmu(subject, search->pmu) ||
+            !attr_same_configs(&subject->member->attr, &plan->groups[0].members[0].attr))
+            continue;
+        if (*unit && boxes == 0)
+            boxes = count_boxes(search, alias);
+        /* One box can be named. The sum of a few would pass for the whole. */
+        subject->role.is_one_box = subject->role.n_pmus < boxes;
+        if (!subject->role.is_one_box || subject->role.n_pmus == 1)
+            add_role(search->roles, subject, role, plan->events[0].scale);
+    }
+    return true;
+}
+
+static void give_generic_role(const struct search *search, const struct generic_role *row) {
+    const struct generic_event *event = generic_find(row->type, row->config);
+    for (size_t i = 0; event && event->in_sysfs[i]; i++)
+        if (give_role(search, event->in_sysfs[i], row->role, ""))
+            return;
 }
 
 /* Settles every subject that is on the same PMU as the first. */
 static void find_by_alias(struct catalog *catalog, struct event_roles *roles, struct subject *subjects, size_t count) {
-    const struct plan_member *first = subjects[0].member;
+    const struct search search = {catalog, roles, subjects[0].member->pmu, subjects, count};
+    const bool core = member_is_core(subjects[0].member);
 
-    for (const struct alias_role *row = alias_roles; row < alias_roles + ARRAY_SIZE(alias_roles); row++) {
-        if ((first->class == EVENT_UNCORE) != (row->unit[0] != '\0'))
-            continue;
-        AUTO(plan_freep) struct plan *alias = resolve_alias(catalog, first->pmu, row);
-        for (size_t i = 0; alias && i < count; i++)
-            if (subjects[i].member && same_encoding(&subjects[i].member->attr, &alias->groups[0].members[0].attr))
-                add_role(roles, &subjects[i], row->role[0] ? row->role : row->alias, alias->events[0].scale);
-    }
+    for (size_t i = 0; core && i < ARRAY_SIZE(generic_roles); i++)
+        give_generic_role(&search, &generic_roles[i]);
+    for (const struct alias_role *row = alias_roles; row < alias_roles + ARRAY_SIZE(alias_roles); row++)
+        if (core == (row->unit[0] == '\0'))
+            give_role(&search, row->alias, row->role[0] ? row->role : row->alias, row->unit);
     for (size_t i = 0; i < count; i++)
-        subjects[i].done |= subjects[i].member && subjects[i].member->attr.type == first->attr.type;
+        subjects[i].done |= is_on_pmu(&subjects[i], search.pmu);
 }
 
 static void meet_member(struct subject *subject, const struct plan *plan, const struct plan_group *group,
@@ -170,7 +200,7 @@ void event_roles_find(struct catalog *catalog, const struct plan *plan, struct e
             continue;
         if (is_generic(&member->attr))
             find_generic(ret, &subjects[i]);
-        else if (member->class == EVENT_CORE_NAMED || member->class == EVENT_CORE_RAW || member->class == EVENT_UNCORE)
+        else if (member_is_core(member) || member->class == EVENT_UNCORE)
             find_by_alias(catalog, ret, subjects + i, plan->n_events - i);
     }
 }

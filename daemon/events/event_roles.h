@@ -11,7 +11,8 @@ struct event_role {
     const struct plan_group *group; /* one that counts it; valid until the plan's groups change */
     const char *pmu;
     size_t n_pmus;
-    bool is_clock; /* the same in every mode */
+    bool is_one_box; /* of several that count the same */
+    bool is_clock;   /* the same in every mode */
 };
 
 struct event_roles {

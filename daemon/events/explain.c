@@ -29,7 +29,7 @@ static const struct {
 struct explainer {
     struct catalog *catalog;
     const char *root;
-    struct cpuset online;
+    struct cpuset online, one_a_socket;
     explain_extra *extra;
     void *userdata;
     struct buffer *out;
@@ -62,7 +62,7 @@ void explain_write_attr(struct buffer *out, const char *key, const struct attr *
 static char *format_cpus(const struct explainer *explainer, const struct plan_group *group) {
     struct cpuset cpus = explainer->online;
     if (group->placement == PLACE_ONE_A_SOCKET)
-        topology_keep_one_a_socket(explainer->root, &cpus);
+        cpus = explainer->one_a_socket;
     else if (group->placement != PLACE_EVERY_CPU && pmu_read_cpus(explainer->root, group->pmu, &cpus) < 0)
         cpus = (struct cpuset){0};
     return cpuset_format(&cpus);
@@ -145,7 +145,12 @@ void explain_write(struct catalog *catalog, const struct plan *plan, explain_ext
         .catalog = catalog, .root = catalog_root(catalog), .extra = extra, .userdata = userdata, .out = out};
     struct cpu_lists lists;
     topology_read_lists(explainer.root, &lists);
-    explainer.online = lists.online;
+    explainer.online = explainer.one_a_socket = lists.online;
+    for (size_t i = 0; i < plan->n_groups; i++)
+        if (plan->groups[i].placement == PLACE_ONE_A_SOCKET) {
+            topology_keep_one_a_socket(explainer.root, &explainer.one_a_socket);
+            break;
+        }
 
     json_open_array(out, "events");
     write_entries(&explainer, plan);

@@ -12,7 +12,7 @@ static const struct generic_event events[] = {
     {HARDWARE(INSTRUCTIONS), {"instructions"},
      "Instructions retired", {"instructions", "inst_retired"}},
     {HARDWARE(CACHE_REFERENCES), {"cache-references"},
-     "Cache accesses: the last level on x86, the first on Arm", {"cache-references", "l1d_cache"}},
+     "Cache accesses: the last level on Intel, the second on AMD, the first on Arm", {"cache-references", "l1d_cache"}},
     {HARDWARE(CACHE_MISSES), {"cache-misses"},
      "Misses among cache-references", {"cache-misses", "l1d_cache_refill"}},
     {HARDWARE(BRANCH_INSTRUCTIONS), {"branches", "branch-instructions"},

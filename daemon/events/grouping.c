@@ -79,6 +79,7 @@ static void add_member(struct plan_group *group, const struct grouping *grouping
         .event = candidate->event,
         .attr = candidate->target.attr,
         .class = candidate->class,
+        .topdown = candidate->topdown,
         .pmu = xstrdup(pmu_name(&candidate->target)),
     };
     if (group->n_members == 1) {

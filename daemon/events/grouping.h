@@ -7,6 +7,7 @@ struct candidate {
     size_t event;
     struct target target;
     enum event_class class;
+    enum topdown_part topdown;
 };
 
 /* A written group with its members resolved. A zeroed one is empty. */

@@ -38,8 +38,9 @@ const struct tracepoints *inventory_tracepoints(struct inventory *inventory) {
     return &inventory->tracepoints;
 }
 
-bool inventory_refresh_tracepoints(struct inventory *inventory) {
-    return tracepoints_load(&inventory->tracepoints, &inventory->options, REFRESH_NS);
+const struct tracepoints *inventory_refresh_tracepoints(struct inventory *inventory) {
+    tracepoints_load(&inventory->tracepoints, &inventory->options, REFRESH_NS);
+    return &inventory->tracepoints;
 }
 
 static void add_code(void *userdata, const struct vendor_event *event) {

@@ -39,9 +39,9 @@ const struct tracepoints *inventory_tracepoints(struct inventory *inventory);
 /* Every vendor event of the cores. */
 const struct vendor_codes *inventory_core_codes(struct inventory *inventory);
 
-/* Modules bring PMUs and tracepoints. These drop or reload what is more than a second old, and say whether they did. */
-bool inventory_refresh_pmus(struct inventory *inventory);
-bool inventory_refresh_tracepoints(struct inventory *inventory);
+/* PMUs and tracepoints come and go. These drop or reload what is more than a second old. */
+bool inventory_refresh_pmus(struct inventory *inventory); /* whether it did */
+const struct tracepoints *inventory_refresh_tracepoints(struct inventory *inventory);
 
 /* The PMU in sysfs that the kernel gives ATTR to. NULL for software events, tracepoints and breakpoints. */
 struct pmu *inventory_owner(struct inventory *inventory, const struct attr *attr);

@@ -11,6 +11,11 @@
 #include "events/generic.h"
 #include "events/inventory.h"
 
+/* A longer pattern matches nothing, which bounds the cost of a glob. */
+enum {
+    LONGEST_PATTERN = 255
+};
+
 struct entry {
     const char *kind;
     char *name;
@@ -57,18 +62,26 @@ static const char *pattern_kind(const char *pattern) {
     return NULL;
 }
 
+bool listing_matches(const char *pattern, const char *name) {
+    if (strnlen(pattern, LONGEST_PATTERN + 1) > LONGEST_PATTERN)
+        return false;
+    return strpbrk(pattern, "*?[") ? fnmatch(pattern, name, FNM_CASEFOLD) == 0 : strcasestr(name, pattern) != NULL;
+}
+
+bool listing_wants_metrics(const char *pattern) {
+    return strcasecmp(pattern, "metric") == 0 || strcasecmp(pattern, "metrics") == 0;
+}
+
 static bool wants_kind(const struct listing *listing, const char *kind) {
     const char *pattern = listing->options->pattern, *wanted = pattern_kind(pattern);
-    if (pattern && (streq(pattern, "metric") || strlen(pattern) > LISTING_LONGEST_PATTERN))
+    if (pattern && listing_wants_metrics(pattern))
         return false;
     return !wanted || streq(wanted, kind);
 }
 
 static bool wants_name(const struct listing *listing, const char *name) {
     const char *pattern = listing->options->pattern;
-    if (!pattern || pattern_kind(pattern))
-        return true;
-    return strpbrk(pattern, "*?[") ? fnmatch(pattern, name, FNM_CASEFOLD) == 0 : strcasestr(name, pattern) != NULL;
+    return !pattern || pattern_kind(pattern) || listing_matches(pattern, name);
 }
 
 static struct entry *add_entry(struct listing *listing, const char *kind, const char *name, const char *trial) {
@@ -117,7 +130,8 @@ static bool has_alias(struct pmu *pmu, const char *name) {
 
 /* The boxes of one kind sort side by side, and are listed once, under the name that sums them. */
 static void gather_aliases(struct listing *listing, struct pmu *pmu, struct pmu *before) {
-    AUTO_FREE char *family = xstrndup(pmu->name, pmu->kind == PMU_UNCORE ? pmu_family_length(pmu) : strlen(pmu->name));
+    AUTO_FREE char *family =
+        xstrndup(pmu->name, pmu->kind == PMU_UNCORE ? pmu_family_length(pmu->name) : strlen(pmu->name));
     const bool repeats = before && pmu_matches(before, family);
 
     pmu_list_aliases(pmu);
@@ -225,9 +239,7 @@ static void write_gathered(struct listing *listing) {
 
 /* Never opened: closing one takes the kernel tens of milliseconds. */
 static void write_tracepoints(const struct listing *listing) {
-    struct inventory *inventory = catalog_lock(listing->catalog);
-    inventory_refresh_tracepoints(inventory);
-    const struct tracepoints *tracepoints = inventory_tracepoints(inventory);
+    const struct tracepoints *tracepoints = inventory_refresh_tracepoints(catalog_lock(listing->catalog));
     for (size_t i = 0; i < tracepoints->count; i++) {
         const struct tracepoint *tracepoint = &tracepoints->items[i];
         if (!wants_name(listing, tracepoint->name))

@@ -3,11 +3,6 @@
 
 #include "events/catalog.h"
 
-/* A longer pattern matches nothing, which bounds the cost of a glob. */
-enum {
-    LISTING_LONGEST_PATTERN = 255
-};
-
 struct listing_options {
     const char *pattern; /* a glob, a part of a name, or a kind; NULL for everything */
     bool all;            /* also what does not open, with the reason */
@@ -17,6 +12,11 @@ struct listing_options {
     char *(*try_open)(void *userdata, const struct plan *plan);
     void *userdata;
 };
+
+/* Whether PATTERN, a glob or a part of a name, matches NAME in any letter case. */
+bool listing_matches(const char *pattern, const char *name);
+/* Whether PATTERN asks for the metrics and nothing else. */
+bool listing_wants_metrics(const char *pattern);
 
 /* Writes `events` into an open object. */
 void listing_write(struct catalog *catalog, const struct listing_options *options, struct buffer *out);

@@ -31,13 +31,6 @@ enum absence {
     ABSENT_MISTYPED, /* an error, even where that is otherwise unsupported */
 };
 
-/* What one text has used so far of the work that does not grow with its length alone. */
-struct effort {
-    size_t glob_bytes;
-    size_t hints;
-    size_t attempts; /* to find an event on a PMU */
-};
-
 struct lookup {
     struct inventory *inventory;
     const struct resolve_options *options;

@@ -9,6 +9,7 @@
 enum {
     MOST_ATTEMPTS = 65536,
     GLOB_BYTES_AN_ATTEMPT = 8,
+    TERMS_AN_ATTEMPT = 8,
 };
 
 enum {
@@ -28,7 +29,8 @@ static bool is_hybrid(const struct lookup *lookup) {
 
 static int count_attempts(struct lookup *lookup) {
     const char *word = lookup->event->word;
-    const size_t weight = strpbrk(word, "*?[") ? 1 + strlen(word) / GLOB_BYTES_AN_ATTEMPT : 1;
+    const size_t weight = 1 + (strpbrk(word, "*?[") ? strlen(word) / GLOB_BYTES_AN_ATTEMPT : 0) +
+                          lookup->event->terms.count / TERMS_AN_ATTEMPT;
     lookup->effort->attempts += weight * inventory_pmus(lookup->inventory)->count;
     if (lookup->options->max_events > 0 && lookup->effort->attempts > MOST_ATTEMPTS)
         return fault_set(lookup->fault, -E2BIG, lookup->event->at,
@@ -191,9 +193,9 @@ int lookup_pmu(struct lookup *lookup) {
 }
 
 static bool same_family(const struct pmu *a, const struct pmu *b) {
-    const size_t length = pmu_family_length(a);
+    const size_t length = pmu_family_length(a->name);
     return (a->kind == PMU_CORE && b->kind == PMU_CORE) ||
-           (length == pmu_family_length(b) && memcmp(a->name, b->name, length) == 0);
+           (length == pmu_family_length(b->name) && memcmp(a->name, b->name, length) == 0);
 }
 
 /* Boxes of one kind are summed. Different kinds that share a name, as `clockticks`, stay different events. */
@@ -219,12 +221,14 @@ static int add_bare(struct lookup *lookup, struct pmu *pmu, encoder *encode) {
 static void name_by_family(struct lookup *lookup) {
     for (size_t i = 0; lookup->n_matches > 1 && i < lookup->n_matches; i++) {
         const struct pmu *pmu = lookup->matches[i].targets[0].pmu;
-        lookup->matches[i].name = xasprintf("%.*s/%s/", (int)pmu_family_length(pmu), pmu->name, lookup->event->word);
+        lookup->matches[i].name =
+            xasprintf("%.*s/%s/", (int)pmu_family_length(pmu->name), pmu->name, lookup->event->word);
     }
 }
 
 static int add_bare_on_all(struct lookup *lookup, bool cores, encoder *encode) {
-    int r = cores ? 0 : count_attempts(lookup);
+    /* Aliases are few, and every vendor name of the cores passes through here as one. */
+    int r = cores || encode == encode_alias ? 0 : count_attempts(lookup);
     PMU_FOREACH(pmu, inventory_pmus(lookup->inventory))
         if (r == 0 && (pmu->kind == PMU_CORE) == cores)
             r = add_bare(lookup, pmu, encode);

@@ -18,8 +18,8 @@ static int add_tracepoint(struct lookup *lookup, const struct tracepoint *tracep
 static int add_matching(struct lookup *lookup, const struct tracepoints *tracepoints) {
     lookup->effort->glob_bytes += strlen(lookup->event->word);
     if (lookup->effort->glob_bytes > MOST_GLOB_BYTES)
-        return fault_set(lookup->fault, -E2BIG, lookup->event->at,
-                         "more than %d bytes of globs in one text; write wider ones", MOST_GLOB_BYTES);
+        return fault_set(lookup->fault, -E2BIG, lookup->event->at, "more than %d bytes of globs; write wider ones",
+                         MOST_GLOB_BYTES);
 
     for (size_t i = 0; i < tracepoints->count; i++) {
         const struct tracepoint *tracepoint = &tracepoints->items[i];
@@ -34,7 +34,7 @@ static int add_matching(struct lookup *lookup, const struct tracepoints *tracepo
 }
 
 static int find(struct lookup *lookup) {
-    const struct tracepoints *tracepoints = inventory_tracepoints(lookup->inventory);
+    const struct tracepoints *tracepoints = inventory_refresh_tracepoints(lookup->inventory);
     if (strpbrk(lookup->event->word, "*?["))
         return add_matching(lookup, tracepoints);
     const struct tracepoint *tracepoint = tracepoints_find(tracepoints, lookup->event->word);
@@ -48,7 +48,5 @@ int lookup_tracepoint(struct lookup *lookup) {
     /* Refused even where tracefs cannot be read. */
     if (streq(word, "ftrace:function"))
         return add_tracepoint(lookup, &(struct tracepoint){.name = word});
-
-    const int r = find(lookup);
-    return r == 0 && inventory_refresh_tracepoints(lookup->inventory) ? find(lookup) : r;
+    return find(lookup);
 }

@@ -8,7 +8,6 @@
 
 #include "events/formula.h"
 #include "events/metric_map.h"
-#include "events/topdown.h"
 
 enum {
     MAX_STEPS = 1 << 15,
@@ -205,17 +204,16 @@ static bool is_lacking(const struct binder *binder, const struct plan *plan, siz
 }
 
 /* Top-down events are left alone, for topdown_arrange() to gather. */
-static bool takes_core_counter(const struct binder *binder, const struct input *input) {
+static bool takes_core_counter(const struct input *input) {
     const struct plan_member *member = &input->plan->groups[0].members[0];
-    return (member->class == EVENT_CORE_NAMED || member->class == EVENT_CORE_RAW) &&
-           !topdown_is_slots(binder->scope->catalog, member) && !topdown_is_share(binder->scope->catalog, member);
+    return member_is_core(member) && member->topdown == TOPDOWN_NONE;
 }
 
 /* A ratio is exact, however the hardware is shared, if its events run together. Failing here leaves them single. */
 static void try_group(const struct binder *binder, struct plan *plan) {
     AUTO(strings_done) struct strings texts = {0};
     for (size_t i = 0; i < binder->n_inputs; i++)
-        if (is_lacking(binder, plan, i) && takes_core_counter(binder, &binder->inputs[i]))
+        if (is_lacking(binder, plan, i) && takes_core_counter(&binder->inputs[i]))
             strings_add(&texts, binder->inputs[i].text);
     if (texts.count < 2 || texts.count > MAX_GROUPED)
         return;

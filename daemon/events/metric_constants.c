@@ -7,6 +7,7 @@
 
 #include "common/memory.h"
 #include "host/pmu_traits.h"
+#include "host/processor.h"
 #include "host/sysfs.h"
 #include "host/topology.h"
 
@@ -39,25 +40,38 @@ int metric_constant_find(const char *name, struct nearest *nearest) {
     return -ENOENT;
 }
 
+/* By the siblings, since core_id starts again in each cluster, node or book of a package. */
+static size_t count_cores(const char *root, const struct cpuset *online) {
+    struct cpuset seen = {0};
+    size_t cores = 0;
+    CPUSET_FOREACH(cpu, online) {
+        struct cpuset siblings;
+        if (cpuset_has(&seen, cpu))
+            continue;
+        cores++;
+        if (topology_read_siblings(root, cpu, &siblings) == 0)
+            cpuset_unite(&seen, &siblings);
+    }
+    return cores;
+}
+
 static void count_places(const char *root, const struct cpuset *online, double *values) {
-    AUTO_FREE struct cpu_place *places = xcalloc(cpuset_count(online) + 1, sizeof(*places));
-    size_t n_places = 0;
+    AUTO_FREE struct cpu_place *dies = NULL;
+    size_t n_dies = 0;
 
     CPUSET_FOREACH(cpu, online) {
         const struct cpu_place place = topology_read_place(root, cpu);
-        bool new_socket = true, new_die = true, new_core = true;
-        for (size_t i = 0; i < n_places; i++) {
-            const bool same_socket = places[i].socket == place.socket;
-            const bool same_die = same_socket && places[i].die == place.die;
-            new_socket &= !same_socket;
-            new_die &= !same_die;
-            new_core &= !(same_die && place.core >= 0 && places[i].core == place.core);
+        bool new_socket = true, new_die = true;
+        for (size_t i = 0; i < n_dies; i++) {
+            new_socket &= dies[i].socket != place.socket;
+            new_die &= dies[i].socket != place.socket || dies[i].die != place.die;
         }
         values[NUM_PACKAGES] += new_socket;
-        values[NUM_DIES] += new_die;
-        values[NUM_CORES] += new_core;
-        places[n_places++] = place;
+        if (new_die)
+            *APPEND(dies, n_dies) = place;
     }
+    values[NUM_DIES] = (double)n_dies;
+    values[NUM_CORES] = (double)count_cores(root, online);
 }
 
 /* Arm cores state how many operations they can issue in a cycle. */
@@ -87,9 +101,9 @@ static double read_tsc_hz(const char *root) {
     if (hz > 0)
         return hz;
 
-    AUTO_FREE char *cpuinfo = sysfs_read(root, "/proc/cpuinfo");
-    const char *model = cpuinfo ? sysfs_field(cpuinfo, "model name") : NULL;
-    const char *at = model ? memchr(model, '@', strcspn(model, "\n")) : NULL;
+    AUTO(processor_done) struct processor processor;
+    processor_init(&processor, root);
+    const char *at = processor.model ? strchr(processor.model, '@') : NULL;
     char *unit = NULL;
     const double ghz = at ? strtod(at + 1, &unit) : 0;
     return ghz > 0 && text_after(unit, "GHz") ? ghz * 1e9 : NAN;

@@ -1,6 +1,5 @@
 #include "events/metrics.h"
 
-#include <fnmatch.h>
 #include <stdatomic.h>
 
 #include "common/json_writer.h"
@@ -169,6 +168,11 @@ static bool is_named(const struct entry *entry, const char *name) {
 
 int metrics_add(const struct metrics *metrics, const char *name, const struct resolve_options *options,
                 struct plan *plan, struct error *error) {
+    /* Each name goes through the whole plan, and a request has room to repeat one ten thousand times. */
+    for (size_t i = 0; i < plan->asked.count; i++)
+        if (strcasecmp(plan->asked.items[i], name) == 0)
+            return 0;
+
     bool found = false;
     for (struct entry entry = {0}; next_entry(metrics, &entry);) {
         if (!is_named(&entry, name))
@@ -178,7 +182,10 @@ int metrics_add(const struct metrics *metrics, const char *name, const struct re
         if (r < 0)
             return r;
     }
-    return found ? 0 : refuse_unknown(metrics, name, error);
+    if (!found)
+        return refuse_unknown(metrics, name, error);
+    strings_add(&plan->asked, name);
+    return 0;
 }
 
 /* A file's metric takes the place of the built-in of its name, here too. */
@@ -249,7 +256,7 @@ static char *try_entry(struct lister *lister, const struct entry *entry) {
     for (size_t i = 0; lister->options->try_open && i < plan->n_groups; i++) {
         for (size_t k = 0; !reason && k < plan->groups[i].n_members; k++) {
             const struct plan_member *member = &plan->groups[i].members[k];
-            if (member->class != EVENT_TRACEPOINT && !topdown_is_share(catalog, member))
+            if (member->class != EVENT_TRACEPOINT && member->topdown != TOPDOWN_SHARE)
                 reason = try_member(lister, plan, &plan->groups[i], member);
         }
     }
@@ -257,8 +264,7 @@ static char *try_entry(struct lister *lister, const struct entry *entry) {
 }
 
 static bool is_listed(const struct entry *entry, const char *pattern) {
-    return !pattern || strcasecmp(pattern, "metric") == 0 || strcasecmp(pattern, "metrics") == 0 ||
-           strcasestr(entry->name, pattern) || fnmatch(pattern, entry->name, FNM_CASEFOLD) == 0 ||
+    return !pattern || listing_wants_metrics(pattern) || listing_matches(pattern, entry->name) ||
            is_in_group(entry, pattern);
 }
 

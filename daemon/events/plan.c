@@ -47,6 +47,7 @@ void plan_free(struct plan *plan) {
     free(plan->groups);
     free(plan->metrics);
     strings_done(&plan->notes);
+    strings_done(&plan->asked);
     tdestroy(plan->names, free);
     free(plan);
 }

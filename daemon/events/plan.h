@@ -30,6 +30,13 @@ enum placement {
     PLACE_ONE_A_SOCKET /* a per-pkg event whose PMU has no cpumask */
 };
 
+/* On a PMU that has `slots`, these count only in a group that it leads. */
+enum topdown_part {
+    TOPDOWN_NONE,
+    TOPDOWN_SLOTS,
+    TOPDOWN_SHARE,
+};
+
 struct plan_event {
     char *name; /* its key in a reading, unique in the plan: a repeat gets "#2" */
     char *unit; /* NULL for a plain count */
@@ -45,6 +52,7 @@ struct plan_member {
     size_t event;
     struct attr attr;
     enum event_class class;
+    enum topdown_part topdown;
     char *pmu;
 };
 
@@ -65,6 +73,13 @@ struct plan_metric {
     struct formula *formula;
 };
 
+/* What the texts of a plan, failed ones too, have used of the work that does not grow with their length alone. */
+struct effort {
+    size_t glob_bytes;
+    size_t hints;
+    size_t attempts; /* to find an event on a PMU */
+};
+
 struct plan {
     struct plan_event *events;
     size_t n_events;
@@ -74,7 +89,9 @@ struct plan {
     size_t n_metrics;
     struct strings notes;         /* what was changed or ignored on the way, for people */
     uint64_t longest_interval_ns; /* read at least this often, or 0: top-down keeps only 8-bit shares */
-    void *names;                  /* the names given out so far, for plan_absorb() */
+    struct effort effort;
+    struct strings asked; /* the names of the metrics and their groups that were added */
+    void *names;          /* the names given out so far, for plan_absorb() */
 };
 
 static inline bool event_class_is_core(enum event_class class) {

@@ -24,8 +24,7 @@ struct resolver {
 
     struct grouping grouping;
     size_t events_before, counters;
-    struct effort effort;
-    bool missed, saw_tracepoint;
+    bool wants_fresh_pmus, saw_tracepoint;
 };
 
 static uint64_t digest_word(uint64_t sum, const char *word) {
@@ -140,7 +139,9 @@ static int add_match(struct resolver *resolver, struct lookup *lookup, const str
         if (r < 0)
             return r;
         candidates[i] =
-            (struct candidate){resolver->plan->n_events, *target, classify(lookup->inventory, &target->attr)};
+            (struct candidate){resolver->plan->n_events, *target, classify(lookup->inventory, &target->attr),
+                               classify_topdown(lookup->inventory, &target->attr)};
+        resolver->wants_fresh_pmus |= target->attr.type >= PERF_TYPE_MAX;
         narrowed |= apply_modes(resolver->options, modifiers, &candidates[i]);
         identity = digest_attr(identity, candidates[i].target.attr);
     }
@@ -170,7 +171,7 @@ static int add_match(struct resolver *resolver, struct lookup *lookup, const str
 }
 
 static int add_absent(struct resolver *resolver, const struct lookup *lookup, struct modifiers modifiers) {
-    resolver->missed |= lookup->absence == ABSENT_HERE;
+    resolver->wants_fresh_pmus |= lookup->absence == ABSENT_HERE;
     resolver->saw_tracepoint |= lookup->absence == ABSENT_TRACEPOINT;
     if (lookup->absence == ABSENT_MISTYPED || (lookup->absence != ABSENT_GENERIC && !resolver->options->lenient))
         return -ENOENT;
@@ -208,7 +209,7 @@ static int resolve_event(struct resolver *resolver, const struct written_group *
         .options = resolver->options,
         .event = written,
         .fault = resolver->fault,
-        .effort = &resolver->effort,
+        .effort = &resolver->plan->effort,
     };
     int r = lookup_run(&lookup);
     if (r == -ENOENT)
@@ -242,7 +243,7 @@ static int resolve_groups(struct resolver *resolver) {
 }
 
 int resolve_text(struct inventory *inventory, const char *text, const struct resolve_options *options,
-                 const struct plan *before, struct plan *fresh, bool *ret_missed, struct fault *fault) {
+                 const struct plan *before, struct plan *fresh, bool *ret_wants_fresh_pmus, struct fault *fault) {
     if (strnlen(text, LONGEST_TEXT + 1) > LONGEST_TEXT)
         return fault_set(fault, -EINVAL, LONGEST_TEXT, "the text is longer than %d bytes", LONGEST_TEXT);
 
@@ -254,12 +255,15 @@ int resolve_text(struct inventory *inventory, const char *text, const struct res
         .fault = fault,
         .events_before = before->n_events,
     };
+    /* A request may come as many texts, and is limited as a whole. */
+    if (options->max_events > 0)
+        fresh->effort = before->effort;
     for (size_t i = 0; i < before->n_groups; i++)
         resolver.counters += before->groups[i].n_members;
 
     const int r = resolve_groups(&resolver);
     grouping_done(&resolver.grouping);
-    *ret_missed = resolver.missed;
+    *ret_wants_fresh_pmus = resolver.wants_fresh_pmus;
     if (r == 0 && options->filter && !resolver.saw_tracepoint)
         return fault_set(fault, -EINVAL, 0, "a filter applies to tracepoints, and there is none among these events");
     return r;

@@ -122,8 +122,10 @@ static int apply_term(struct pmu *pmu, const struct term *term, struct changes *
 }
 
 static bool contradicts(const struct terms *terms, const struct term *term) {
-    const struct term *first = terms_find(terms, term->name);
-    return !terms_ignore(term->name) && !streq(first->value ? first->value : "1", term->value ? term->value : "1");
+    const char *first = terms_find(terms, term->name)->value ?: "1", *again = term->value ?: "1";
+    uint64_t a, b;
+    return !terms_ignore(term->name) && !streq(first, again) &&
+           (parse_uint(first, &a) < 0 || parse_uint(again, &b) < 0 || a != b);
 }
 
 int terms_apply(struct pmu *pmu, const struct terms *terms, const struct term *skip, struct attr *attr,

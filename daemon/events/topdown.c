@@ -10,19 +10,11 @@
  */
 #include "events/topdown.h"
 
-#include <linux/perf_event.h>
-
 #include "common/number.h"
 #include "events/modes.h"
+#include "host/pmu.h"
 #include "host/pmu_traits.h"
 #include "host/sysfs.h"
-
-enum {
-    ENCODING_MASK = 0xffff,
-    SLOTS_ENCODING = 0x0400,
-    FIRST_SHARE_ENCODING = 0x8000,
-    SHARE_INDEX_BITS = 0x0700,
-};
 
 /* A share is a fraction of all the slots since the last read, so a long interval blurs whatever happened in it. */
 #define LONGEST_INTERVAL_NS (4 * NS_PER_S)
@@ -91,7 +83,7 @@ int topdown_events(struct catalog *catalog, bool fixed_only, char **ret, struct 
     /* Backwards, so that cpu_core comes before cpu_atom. */
     for (size_t i = pmus.count; i-- > 0;) {
         const char *pmu = pmus.items[i];
-        if (!streq(pmu, "cpu") && !sysfs_exists(root, PMU_DIRECTORY "/%s/cpus", pmu))
+        if (pmu_read_kind(root, pmu) != PMU_CORE)
             continue;
         const struct family *family = find_family(root, pmu);
         has_core_pmu = true;
@@ -118,35 +110,15 @@ int topdown_events(struct catalog *catalog, bool fixed_only, char **ret, struct 
     return 0;
 }
 
-/* The same numbers are ordinary events on a PMU without `slots`. */
-static bool on_pmu_with_slots(struct catalog *catalog, const struct plan_member *member) {
-    return (member->class == EVENT_CORE_NAMED || member->class == EVENT_CORE_RAW) && member->pmu &&
-           member->attr.type >= PERF_TYPE_RAW && has_alias(catalog_root(catalog), member->pmu, "slots");
-}
-
-bool topdown_is_slots(struct catalog *catalog, const struct plan_member *member) {
-    return (member->attr.config & ENCODING_MASK) == SLOTS_ENCODING && on_pmu_with_slots(catalog, member);
-}
-
-bool topdown_is_share(struct catalog *catalog, const struct plan_member *member) {
-    return (member->attr.config & (ENCODING_MASK & ~SHARE_INDEX_BITS)) == FIRST_SHARE_ENCODING &&
-           on_pmu_with_slots(catalog, member);
-}
-
-static const struct plan_member *find_member(struct catalog *catalog, const struct plan_group *group,
-                                             bool (*wanted)(struct catalog *, const struct plan_member *)) {
+static const struct plan_member *find_member(const struct plan_group *group, enum topdown_part part) {
     for (size_t i = 0; i < group->n_members; i++)
-        if (wanted(catalog, &group->members[i]))
+        if (group->members[i].topdown == part)
             return &group->members[i];
     return NULL;
 }
 
-static bool is_topdown(struct catalog *catalog, const struct plan_member *member) {
-    return topdown_is_share(catalog, member) || topdown_is_slots(catalog, member);
-}
-
-static bool can_join(struct catalog *catalog, const struct plan_member *member, const struct plan_group *group) {
-    const struct plan_member *peer = find_member(catalog, group, is_topdown);
+static bool can_join(const struct plan_member *member, const struct plan_group *group) {
+    const struct plan_member *peer = find_member(group, TOPDOWN_SHARE) ?: find_member(group, TOPDOWN_SLOTS);
     if (!peer || peer->attr.type != member->attr.type || (peer->attr.flags ^ member->attr.flags) & ATTR_MODES)
         return false;
     for (size_t i = 0; i < group->n_members; i++)
@@ -164,13 +136,13 @@ static void pass_leadership(struct attr *from, struct attr *to) {
 
 /* Shares are comparable only when one read gave them all, and each group of its own would want the one fixed counter.
  */
-static bool gather(struct catalog *catalog, struct plan *plan, size_t index) {
+static bool gather(struct plan *plan, size_t index) {
     struct plan_group *lone = &plan->groups[index];
-    if (lone->n_members != 1 || !is_topdown(catalog, &lone->members[0]))
+    if (lone->n_members != 1 || lone->members[0].topdown == TOPDOWN_NONE)
         return false;
 
     for (struct plan_group *group = plan->groups; group < plan->groups + plan->n_groups; group++) {
-        if ((group >= lone && group->n_members == 1) || !can_join(catalog, &lone->members[0], group))
+        if ((group >= lone && group->n_members == 1) || !can_join(&lone->members[0], group))
             continue;
         pass_leadership(&lone->members[0].attr, &group->members[0].attr);
         *APPEND(group->members, group->n_members) = lone->members[0];
@@ -207,14 +179,14 @@ static void append_slots(struct catalog *catalog, struct plan *plan, struct plan
 }
 
 static void make_slots_lead(struct catalog *catalog, struct plan *plan, struct plan_group *group) {
-    const struct plan_member *share = find_member(catalog, group, topdown_is_share);
+    const struct plan_member *share = find_member(group, TOPDOWN_SHARE);
     if (!share)
         return;
     plan->longest_interval_ns = LONGEST_INTERVAL_NS;
 
-    if (!find_member(catalog, group, topdown_is_slots))
+    if (!find_member(group, TOPDOWN_SLOTS))
         append_slots(catalog, plan, group, share);
-    const struct plan_member *found = find_member(catalog, group, topdown_is_slots);
+    const struct plan_member *found = find_member(group, TOPDOWN_SLOTS);
     if (!found || found == group->members)
         return;
 
@@ -226,7 +198,7 @@ static void make_slots_lead(struct catalog *catalog, struct plan *plan, struct p
 
 void topdown_arrange(struct catalog *catalog, struct plan *plan) {
     for (size_t i = 0; i < plan->n_groups;)
-        i += !gather(catalog, plan, i);
+        i += !gather(plan, i);
     for (size_t i = 0; i < plan->n_groups; i++)
         make_slots_lead(catalog, plan, &plan->groups[i]);
 }

@@ -7,10 +7,6 @@
  * -ENOENT with the reason where it cannot be had. */
 int topdown_events(struct catalog *catalog, bool fixed_only, char **ret, struct error *error);
 
-/* Whether MEMBER is `slots`, or one of the shares that the hardware keeps beside it and that open only in its group. */
-bool topdown_is_slots(struct catalog *catalog, const struct plan_member *member);
-bool topdown_is_share(struct catalog *catalog, const struct plan_member *member);
-
 /* Gathers shares that stand alone, makes `slots` lead each group that has any, and sets the longest interval. Events
  * keep their numbers. */
 void topdown_arrange(struct catalog *catalog, struct plan *plan);

@@ -20,9 +20,9 @@ static void index_lines(struct tracepoints *tracepoints) {
     qsort(tracepoints->items, tracepoints->count, sizeof(*tracepoints->items), compare_tracepoints);
 }
 
-bool tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns) {
+void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns) {
     if (tracepoints->text && clock_ns(CLOCK_MONOTONIC) - tracepoints->loaded_ns < max_age_ns)
-        return false;
+        return;
     tracepoints_done(tracepoints);
 
     AUTO(buffer_done) struct buffer lines = {0};
@@ -34,7 +34,6 @@ bool tracepoints_load(struct tracepoints *tracepoints, const struct catalog_opti
     tracepoints->text = xstrdup(r < 0 ? "" : buffer_text(&lines));
     tracepoints->loaded_ns = clock_ns(CLOCK_MONOTONIC);
     index_lines(tracepoints);
-    return true;
 }
 
 void tracepoints_done(struct tracepoints *tracepoints) {

@@ -22,8 +22,8 @@ enum {
     FUNCTION_TRACER_ID = 1
 };
 
-/* Does nothing if they were loaded less than MAX_AGE_NS ago. Returns whether it loaded them. */
-bool tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns);
+/* Does nothing if they were loaded less than MAX_AGE_NS ago. */
+void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns);
 void tracepoints_done(struct tracepoints *tracepoints);
 
 const struct tracepoint *tracepoints_find(const struct tracepoints *tracepoints, const char *name);

@@ -206,7 +206,7 @@ static bool table_serves(const struct table *table, const struct pmu *pmu) {
     if (!pmu || pmu->kind == PMU_CORE)
         return !table->family;
     const char *number = table->family ? text_after(pmu->name, table->family) : NULL;
-    return number == pmu->name + pmu_family_length(pmu);
+    return number == pmu->name + pmu_family_length(pmu->name);
 }
 
 static bool table_ask(const struct vendor *vendor, struct table *table, const char *name) {

@@ -61,6 +61,15 @@ static int take_cpu(const char **cursor) {
     return cpu < CPUSET_MAX ? (int)cpu : -ERANGE;
 }
 
+/* A word at a time, since a client's list may repeat the widest range thousands of times. */
+static void add_range(struct cpuset *set, int first, int last) {
+    for (int word = first / 64; word <= last / 64; word++) {
+        const uint64_t from_first = word == first / 64 ? UINT64_MAX << (first % 64) : UINT64_MAX;
+        const uint64_t to_last = word == last / 64 ? UINT64_MAX >> (63 - last % 64) : UINT64_MAX;
+        set->words[word] |= from_first & to_last;
+    }
+}
+
 int cpuset_parse(const char *text, struct cpuset *ret) {
     struct cpuset set = {0};
     while (*(text += strspn(text, ", \t\n"))) {
@@ -75,8 +84,7 @@ int cpuset_parse(const char *text, struct cpuset *ret) {
         }
         if (last < first)
             return last < 0 ? last : -EINVAL;
-        for (int cpu = first; cpu <= last; cpu++)
-            cpuset_add(&set, cpu);
+        add_range(&set, first, last);
     }
     *ret = set;
     return 0;

@@ -95,7 +95,7 @@ static void describe_system(const char *root, struct buffer *out) {
 static void describe_cpu(const char *root, int cpu, bool online, const struct core_types *types, struct buffer *out) {
     const struct cpu_place place = topology_read_place(root, cpu);
     struct cpuset siblings;
-    const int r = sysfs_read_cpus(root, &siblings, CPU_DIRECTORY "/cpu%d/topology/thread_siblings_list", cpu);
+    const int r = topology_read_siblings(root, cpu, &siblings);
     const char *type = NULL;
     for (size_t i = 0; i < types->count; i++)
         if (cpuset_has(&types->items[i].cpus, cpu))

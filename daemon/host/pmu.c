@@ -67,16 +67,16 @@ struct pmu *pmu_list_only_core(const struct pmu_list *list) {
     return NULL;
 }
 
-/* Boxes are numbered in decimal, or by their address in hexadecimal, which starts with a digit or is long. */
-size_t pmu_family_length(const struct pmu *pmu) {
-    const char *last = strrchr(pmu->name, '_');
-    if (!last || last == pmu->name || last[1] == '\0')
-        return strlen(pmu->name);
+/* Boxes are numbered in decimal, or by their address in hexadecimal. Two letters are a word, as in amd_df. */
+size_t pmu_family_length(const char *name) {
+    const char *last = strrchr(name, '_');
+    if (!last || last == name || last[1] == '\0')
+        return strlen(name);
 
     const size_t length = strlen(last + 1);
     const bool numbered =
-        strspn(last + 1, "0123456789") == length || (length > 4 && strspn(last + 1, "0123456789abcdef") == length);
-    return numbered ? (size_t)(last - pmu->name) : strlen(pmu->name);
+        strspn(last + 1, "0123456789") == length || (length > 2 && strspn(last + 1, "0123456789abcdef") == length);
+    return numbered ? (size_t)(last - name) : strlen(name);
 }
 
 static bool name_matches(const char *name, const char *pattern) {
@@ -85,7 +85,7 @@ static bool name_matches(const char *name, const char *pattern) {
 }
 
 bool pmu_matches(const struct pmu *pmu, const char *pattern) {
-    AUTO_FREE char *family = xstrndup(pmu->name, pmu_family_length(pmu));
+    AUTO_FREE char *family = xstrndup(pmu->name, pmu_family_length(pmu->name));
     return name_matches(pmu->name, pattern) || name_matches(family, pattern);
 }
 

@@ -63,7 +63,7 @@ struct pmu *pmu_list_only_core(const struct pmu_list *list);
 enum pmu_kind pmu_read_kind(const char *root, const char *name);
 
 /* The length of the name without the number that tells boxes of one kind apart: 10 for "uncore_imc_3". */
-size_t pmu_family_length(const struct pmu *pmu);
+size_t pmu_family_length(const char *name);
 /* PATTERN is a name or a glob, in which "uncore_" before and the box's number after may be left out. */
 bool pmu_matches(const struct pmu *pmu, const char *pattern);
 

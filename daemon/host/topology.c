@@ -105,6 +105,10 @@ struct cpu_place topology_read_place(const char *root, int cpu) {
     };
 }
 
+int topology_read_siblings(const char *root, int cpu, struct cpuset *ret) {
+    return sysfs_read_cpus(root, ret, CPU_DIRECTORY "/cpu%d/topology/thread_siblings_list", cpu);
+}
+
 void topology_keep_one_a_socket(const char *root, struct cpuset *cpus) {
     AUTO_FREE int32_t *seen = NULL;
     size_t n_seen = 0;

@@ -18,6 +18,8 @@ struct cpu_lists {
 
 void topology_read_lists(const char *root, struct cpu_lists *ret);
 struct cpu_place topology_read_place(const char *root, int cpu);
+/* The threads of the core that CPU is one of. */
+int topology_read_siblings(const char *root, int cpu, struct cpuset *ret);
 /* Takes all but the first CPU of each socket out of CPUS. */
 void topology_keep_one_a_socket(const char *root, struct cpuset *cpus);
 

@@ -161,6 +161,32 @@ TEST(the_listing_says_what_can_be_had) {
     }
 }
 
+TEST(some_of_the_boxes_do_not_pass_for_all) {
+    struct machine *machine = machine_new_two_socket();
+    machine_add_pmu(machine, "uncore_imc_2", 24,
+                    "cpumask=0,4 events/cas_count_read=config=0x304 events/cas_count_read.unit=MiB "
+                    "events/cas_count_read.scale=6.103515625e-5");
+    AUTO(rig_done) struct rig rig = rig_make(machine);
+    rig_plan(&rig, "uncore_imc_0/cas_count_read/", NULL);
+    rig_expect_metrics(&rig, "memory_read_bandwidth:uncore_imc_0");
+    rig_plan(&rig, "imc_?/cas_count_read/", NULL);
+    rig_expect_metrics(&rig, "memory_read_bandwidth");
+    rig_plan(&rig, "imc_[01]/cas_count_read/", NULL);
+    rig_expect_metrics(&rig, "");
+}
+
+TEST(arm_events_are_known_by_alias_and_by_code) {
+    struct machine *machine = machine_new_virtual(1);
+    machine_add_pmu(machine, "armv8_pmuv3_0", 8,
+                    "cpus=0 events/cpu_cycles=config=0x11 events/inst_retired=config=8 events/br_retired=config=0x21 "
+                    "events/br_mis_pred=config=0x10 events/l1d_cache=config=4 events/l1d_cache_refill=config=3");
+    AUTO(rig_done) struct rig rig = rig_make(machine);
+    rig_plan(&rig, "br_retired,br_mis_pred,l1d_cache,l1d_cache_refill", NULL);
+    rig_expect_metrics(&rig, "branch_miss_rate cache_miss_rate");
+    rig_plan(&rig, "r11,r8", NULL);
+    rig_expect(&rig, "ipc", "r11=4 r8=6", 1.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_default_events_get_their_metrics_unasked),
@@ -173,6 +199,8 @@ int main(void) {
         cmocka_unit_test(a_metric_that_the_machine_lacks_is_null_with_the_reason),
         cmocka_unit_test(refusals),
         cmocka_unit_test(the_listing_says_what_can_be_had),
+        cmocka_unit_test(some_of_the_boxes_do_not_pass_for_all),
+        cmocka_unit_test(arm_events_are_known_by_alias_and_by_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -115,11 +115,21 @@ TEST(each_architecture_has_its_cpuid) {
     assert_processor(power, "s390", "IBM,2964");
 }
 
+TEST(a_range_of_cpus_may_span_words) {
+    static const char *const lists[] = {"0", "63-64", "1-62,65-191", "60-200,8191", "0-8191"};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        struct cpuset cpus;
+        assert_int_equal(cpuset_parse(lists[i], &cpus), 0);
+        AUTO_FREE char *text = cpuset_format(&cpus);
+        assert_string_equal(text, lists[i]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_is_described),           cmocka_unit_test(a_hybrid_machine_has_core_types),
         cmocka_unit_test(what_is_unknown_is_null),         cmocka_unit_test(the_topology_survives_missing_files),
-        cmocka_unit_test(each_architecture_has_its_cpuid),
+        cmocka_unit_test(each_architecture_has_its_cpuid), cmocka_unit_test(a_range_of_cpus_may_span_words),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -263,6 +263,20 @@ TEST(energy_and_memory_follow_the_machine) {
     assert_null(catalog_builtin_events(laptop->catalog, "energy"));
 }
 
+TEST(boxes_may_be_numbered_by_a_short_address) {
+    BENCH(bench, machine_new_virtual(1));
+    machine_add_pmu(bench->machine, "dwc_rootport_3018", 30, "cpumask=0");
+    machine_add_pmu(bench->machine, "dwc_rootport_c008", 31, "cpumask=0");
+    machine_add_pmu(bench->machine, "amd_df", 32, "cpumask=0");
+    assert_string_equal(bench_codes(bench, "dwc_rootport/config=1/"), "{30:1}{31:1}");
+    assert_int_equal(bench_resolve(bench, "amd/config=1/"), -ENOENT);
+}
+
+TEST(a_term_may_be_repeated_in_another_base) {
+    BENCH(bench, machine_new_two_socket());
+    assert_string_equal(bench_codes(bench, "cpu/event=16,event=0x10/"), "{4:10}");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(terms_change_an_alias),
@@ -281,6 +295,8 @@ int main(void) {
         cmocka_unit_test(some_events_are_refused_to_all_in_every_spelling),
         cmocka_unit_test(hidden_tracepoints_all_look_the_same),
         cmocka_unit_test(energy_and_memory_follow_the_machine),
+        cmocka_unit_test(boxes_may_be_numbered_by_a_short_address),
+        cmocka_unit_test(a_term_may_be_repeated_in_another_base),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -313,6 +313,36 @@ TEST(work_is_bounded) {
     assert_int_equal(catalog_resolve(bench->catalog, "cs", &bench->options, bench->plan, NULL), -E2BIG);
 }
 
+TEST(a_number_that_the_kernel_gave_to_another_is_not_kept) {
+    BENCH(bench, machine_new_virtual(1));
+    bench->tracepoints = "probe:a 98\n";
+    machine_add_pmu(bench->machine, "early", 40, "");
+    assert_string_equal(bench_codes(bench, "probe:*,early/config=1/"), "{2:62}{40:1}");
+
+    bench->tracepoints = "probe:a 99\nprobe:b 98\n";
+    machine_add_pmu(bench->machine, "early", 41, "");
+    machine_add_pmu(bench->machine, "late", 40, "");
+    usleep(1100000);
+    assert_string_equal(bench_codes(bench, "probe:*,early/config=1/"), "{2:63}{2:62}{41:1}");
+}
+
+TEST(a_request_is_bounded_however_many_texts_it_has) {
+    BENCH(bench, machine_new_two_socket());
+    AUTO(error_done) struct error error = {0};
+    bench->options.max_events = 1024;
+    assert_int_equal(bench_resolve(bench, "cs"), 0);
+
+    int r = 0, hints = 0;
+    for (int i = 0; i < 100; i++) {
+        assert_int_equal(catalog_resolve(bench->catalog, "mem-lods", &bench->options, bench->plan, &error), -ENOENT);
+        hints += strstr(error.message, "did you mean") != NULL;
+    }
+    assert_int_equal(hints, 32);
+    for (int i = 0; r != -E2BIG && i < 1000; i++)
+        r = catalog_resolve(bench->catalog, "*:*nothing", &bench->options, bench->plan, &error);
+    assert_contains(error.message, "bytes of globs");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_encodes),
@@ -330,6 +360,8 @@ int main(void) {
         cmocka_unit_test(tracepoints_are_loaded_only_when_named),
         cmocka_unit_test(what_a_module_brings_is_found_a_second_later),
         cmocka_unit_test(work_is_bounded),
+        cmocka_unit_test(a_number_that_the_kernel_gave_to_another_is_not_kept),
+        cmocka_unit_test(a_request_is_bounded_however_many_texts_it_has),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

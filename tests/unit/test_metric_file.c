@@ -275,6 +275,14 @@ TEST(a_metric_that_gathers_too_much_is_null) {
     assert_contains(rig_evaluate(&rig, "m", "cs=1", 1).reason, "too large");
 }
 
+TEST(cores_that_share_an_id_are_counted_apart) {
+    struct machine *machine = machine_new_virtual(4);
+    for (int cpu = 0; cpu < 4; cpu++)
+        machine_write(machine, cpu % 2 ? "1" : "0", "/sys/devices/system/cpu/cpu%d/topology/core_id", cpu);
+    AUTO(rig_done) struct rig rig = rig_with_expression(machine, "#num_cores * 10 + #smt_on");
+    rig_expect(&rig, "m", "", 40);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_metric_has_a_scale_a_threshold_and_groups),
@@ -292,6 +300,7 @@ int main(void) {
         cmocka_unit_test(a_file_means_the_same_as_people_save_it),
         cmocka_unit_test(nesting_is_bounded_and_never_exponential),
         cmocka_unit_test(a_metric_that_gathers_too_much_is_null),
+        cmocka_unit_test(cores_that_share_an_id_are_counted_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
