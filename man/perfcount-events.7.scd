@@ -249,6 +249,8 @@ a PMU for an event 65536 times; a long glob or many terms count as several.
 
 - A term replaces an alias's field. perf 6.1 adds their bits, which gives
   another event.
+- *OCR.\** events have all of Intel's response bits. perf 6.1 keeps the low 32 on
+  Sapphire Rapids.
 - A term that is given twice with different values is an error.
 - *exclude_guest* is set only by *H*, or where the PMU needs it.
 - *duration_time*, *user_time* and *system_time* exist only in *perfcount stat*.

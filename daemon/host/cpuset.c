@@ -62,8 +62,8 @@ static int take_cpu(const char **cursor) {
 }
 
 /* A word at a time, since a client's list may repeat the widest range thousands of times. */
-static void add_range(struct cpuset *set, int first, int last) {
-    for (int word = first / 64; word <= last / 64; word++) {
+static void add_range(struct cpuset *set, unsigned first, unsigned last) {
+    for (unsigned word = first / 64; word <= last / 64; word++) {
         const uint64_t from_first = word == first / 64 ? UINT64_MAX << (first % 64) : UINT64_MAX;
         const uint64_t to_last = word == last / 64 ? UINT64_MAX >> (63 - last % 64) : UINT64_MAX;
         set->words[word] |= from_first & to_last;
@@ -84,7 +84,7 @@ int cpuset_parse(const char *text, struct cpuset *ret) {
         }
         if (last < first)
             return last < 0 ? last : -EINVAL;
-        add_range(&set, first, last);
+        add_range(&set, (unsigned)first, (unsigned)last);
     }
     *ret = set;
     return 0;
