@@ -27,7 +27,7 @@ def pytest_collection_modifyitems(config, items):
         return found.args if found else default
 
     def wanted(item):
-        guest, able = config.getoption("guest"), guests(item, "only", payload.GUESTS)
+        guest, able = config.getoption("guest").replace("older", "amd64"), guests(item, "only", payload.GUESTS)
         return guest in able and (config.getoption("full") or guest in guests(item, "short", (able[0], "newer")))
 
     # What was just installed is looked at before any test has touched it.

@@ -85,7 +85,7 @@ class Outcome:
 class Machine:
     """Boots with the folder OVERLAY laid over PACKAGES. It has two CPUs, of which the second starts offline."""
 
-    def __init__(self, archive: Archive, packages: Sequence[str], overlay: Path) -> None:
+    def __init__(self, archive: Archive, kernel: Path, packages: Sequence[str], overlay: Path) -> None:
         shutil.copy(AGENT, overlay)
         initrd = overlay.with_suffix(".initrd")
         shutil.copy(base_image(archive, (*BASE, *packages)), initrd)
@@ -97,7 +97,7 @@ class Machine:
         arguments += " cryptomgr.notests mitigations=off init_on_alloc=0 norandmaps"
         # setpriv ends the guest if this process is killed.
         command = ["setpriv", "--pdeathsig", "KILL", *qemu, *HARDWARE.split()]
-        command += ["-kernel", str(archive.kernel()), "-initrd", str(initrd), "-append", arguments]
+        command += ["-kernel", str(kernel), "-initrd", str(initrd), "-append", arguments]
         self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
         self._expect(rb"@@ready@@")
         initrd.unlink()

@@ -7,7 +7,7 @@ from archive import Archive, host_suite, output
 from machine import Machine
 
 SOURCE = Path(__file__).resolve().parents[2]
-GUESTS = ("amd64", "arm64", "newer")
+GUESTS = ("amd64", "arm64", "newer", "older")
 LIBRARIES = ("libcap2", "libevent-core-2.1-7", "libevent-extra-2.1-7", "libjson-c5", "libncursesw6")
 HEADERS = (
     "libc6-dev",
@@ -59,12 +59,12 @@ def boot_cross_built(work: Path, overlay: Path) -> Machine:
     cross_build(archive, work / "arm64")
     output("meson", "install", "-C", work / "arm64", "--destdir", overlay)
     add_workload("aarch64-linux-gnu-gcc", archive.tree(*HEADERS), overlay)
-    machine = Machine(archive, (*LIBRARIES, "linux-perf"), overlay)
+    machine = Machine(archive, archive.kernel(), (*LIBRARIES, "linux-perf"), overlay)
     machine.run("systemd-sysusers; systemctl enable --now perfcountd.socket perfcountd.service")
     return machine
 
 
-def boot_packaged(suite: str, package: Path, overlay: Path) -> Machine:
+def boot_packaged(suite: str, kernel_suite: str, package: Path, overlay: Path) -> Machine:
     add_workload("gcc", Path("/"), overlay)
     shutil.copy(package, overlay / "perfcount.deb")
     # The same files under a later version, to upgrade to.
@@ -76,7 +76,7 @@ def boot_packaged(suite: str, package: Path, overlay: Path) -> Machine:
 
     # These come with every Debian system, so that no package depends on them.
     essential = ("dpkg", "init-system-helpers", "perl-base", "libc-bin")
-    machine = Machine(Archive(suite, "amd64"), (*LIBRARIES, *essential), overlay)
+    machine = Machine(Archive(suite, "amd64"), Archive(kernel_suite, "amd64").kernel(), (*LIBRARIES, *essential), overlay)
     machine.run("dpkg --install /perfcount.deb")
     return machine
 
@@ -92,4 +92,5 @@ def boot(guest: str, work: Path, package: Path | None, overlay: Path) -> Machine
     if guest == "arm64":
         return boot_cross_built(work, overlay)
     package = package or Path(output(SOURCE / "scripts/package", work / "package").strip())
-    return boot_packaged("trixie" if guest == "newer" else host_suite(), package, overlay)
+    suite = "trixie" if guest == "newer" else host_suite()
+    return boot_packaged(suite, "bullseye" if guest == "older" else suite, package, overlay)
