@@ -62,7 +62,7 @@ static int open_cells(struct meter *meter, struct scope *scope) {
         cells_append(cells, &(struct cell){.group = (uint32_t)g,
                                            .n_counts = (uint32_t)meter->plan->groups[g].n_members,
                                            .cpu = -1,
-                                           .place = {-1, -1, -1, -1}});
+                                           .place = {-1, -1, -1, -1, -1}});
 
     struct ahead ahead;
     group_open_ahead(meter, scope, &ahead);

@@ -145,7 +145,7 @@ void history_add(struct history *history, const struct plan *plan, const struct 
     *row = (struct row){{reading->time_ns, reading->realtime_ms}, 1 + table.n_parts};
     for (size_t i = 0; i < row->n_scopes; i++) {
         struct row_scope *scope = scope_at(ring, row, i);
-        scope->id = i == 0 ? ROOT_SCOPE_ID : table.parts[i - 1].key;
+        scope->id = i == 0 ? ROOT_SCOPE_ID : (uint64_t)table.parts[i - 1].key;
         for (size_t event = 0; event < plan->n_events; event++)
             scope->tallies[event] = (i == 0 ? table_total(&table, event) : table_entry(&table, event, i - 1))->tally;
     }

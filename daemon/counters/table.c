@@ -7,26 +7,26 @@
 const char *const by_names[BY_END] = {NULL, "cpu", "core", "die", "socket", "node", "pmu", "cgroup", "thread"};
 const char *const state_names[] = {"counted", "scaled", "partial", "not_counted", "unsupported", "failed"};
 
-/* A core's key packs three ids, each one higher than the kernel's so that -1 fits. */
+/* A key packs up to four ids, each one higher than the kernel's so that -1 fits. */
 enum {
-    ID_BITS = 21,
-    ID_MASK = (1 << ID_BITS) - 1
+    ID_BITS = 32
 };
 
-static uint64_t pack(uint64_t high, int32_t id) {
-    return high << ID_BITS | ((uint64_t)(id + 1) & ID_MASK);
+static part_key pack(part_key high, int32_t id) {
+    return high << ID_BITS | ((uint32_t)id + 1);
 }
 
-static int unpack(uint64_t key, unsigned position) {
-    return (int)(key >> (position * ID_BITS) & ID_MASK) - 1;
+static int unpack(part_key key, unsigned position) {
+    return (int)((uint32_t)(key >> (position * ID_BITS)) - 1);
 }
 
-static uint64_t key_of(enum by by, const struct scope_totals *scope, const struct cell *cell) {
+static part_key key_of(enum by by, const struct scope_totals *scope, const struct cell *cell) {
     switch (by) {
     case BY_CPU:
         return pack(0, cell->cpu);
     case BY_CORE:
-        return pack(pack(pack(0, cell->place.socket), cell->place.die), cell->place.core);
+        return pack(pack(pack(0, cell->place.socket), cell->place.die), cell->place.core) << ID_BITS |
+               ((uint32_t)cell->place.cluster * CPUSET_MAX + (uint32_t)cell->place.node);
     case BY_DIE:
         return pack(pack(0, cell->place.socket), cell->place.die);
     case BY_SOCKET:
@@ -38,14 +38,25 @@ static uint64_t key_of(enum by by, const struct scope_totals *scope, const struc
     }
 }
 
-const char *table_part_name(const struct table *table, size_t part, char space[static 48]) {
-    const uint64_t key = table->parts[part].key;
+static void name_core(const struct table *table, size_t part, char space[static PART_NAME_BYTES]) {
+    const part_key key = table->parts[part].key;
+    size_t namesakes = 0;
+    while (namesakes < part && table->parts[part - namesakes - 1].key >> ID_BITS == key >> ID_BITS)
+        namesakes++;
+    const int length =
+        snprintf(space, PART_NAME_BYTES, "S%d-D%d-C%d", unpack(key, 3), MAX(unpack(key, 2), 0), unpack(key, 1));
+    if (namesakes > 0)
+        snprintf(space + length, PART_NAME_BYTES - (size_t)length, "#%zu", namesakes + 1);
+}
+
+const char *table_part_name(const struct table *table, size_t part, char space[static PART_NAME_BYTES]) {
+    const part_key key = table->parts[part].key;
     if (table->parts[part].name)
         return table->parts[part].name;
 
     /* There may be thousands of these, and snprintf takes as long as all else that a CPU needs. */
     if (table->by == BY_CPU) {
-        char *digit = space + 47;
+        char *digit = space + PART_NAME_BYTES - 1;
         *digit = '\0';
         for (int cpu = unpack(key, 0); *digit == '\0' || cpu > 0; cpu /= 10)
             *--digit = (char)('0' + cpu % 10);
@@ -54,11 +65,11 @@ const char *table_part_name(const struct table *table, size_t part, char space[s
 
     /* A machine that names no dies or nodes has one. */
     if (table->by == BY_CORE)
-        snprintf(space, 48, "S%d-D%d-C%d", unpack(key, 2), MAX(unpack(key, 1), 0), unpack(key, 0));
+        name_core(table, part, space);
     else if (table->by == BY_DIE)
-        snprintf(space, 48, "S%d-D%d", unpack(key, 1), MAX(unpack(key, 0), 0));
+        snprintf(space, PART_NAME_BYTES, "S%d-D%d", unpack(key, 1), MAX(unpack(key, 0), 0));
     else
-        snprintf(space, 48, "%d", table->by == BY_NODE ? MAX(unpack(key, 0), 0) : unpack(key, 0));
+        snprintf(space, PART_NAME_BYTES, "%d", table->by == BY_NODE ? MAX(unpack(key, 0), 0) : unpack(key, 0));
     return space;
 }
 
@@ -71,7 +82,7 @@ static bool is_shown(const struct cell *cell) {
 }
 
 /* The index of the part with KEY, or of where it would go. */
-static size_t place_of_key(const struct table *table, uint64_t key) {
+static size_t place_of_key(const struct table *table, part_key key) {
     size_t low = 0, high = table->n_parts;
     while (low < high) {
         const size_t middle = (low + high) / 2;
@@ -83,7 +94,7 @@ static size_t place_of_key(const struct table *table, uint64_t key) {
     return low;
 }
 
-static size_t find_part(const struct table *table, uint64_t key) {
+static size_t find_part(const struct table *table, part_key key) {
     const size_t index = place_of_key(table, key);
     return index < table->n_parts && table->parts[index].key == key ? index : SIZE_MAX;
 }
@@ -95,7 +106,7 @@ static size_t find_pmu_part(const struct table *table, const char *pmu) {
     return SIZE_MAX;
 }
 
-static struct part *add_part(struct table *table, uint64_t key) {
+static struct part *add_part(struct table *table, part_key key) {
     const bool is_last = table->n_parts == 0 || table->parts[table->n_parts - 1].key < key;
     const size_t index = is_last ? table->n_parts : place_of_key(table, key);
     if (is_last || table->parts[index].key != key) {

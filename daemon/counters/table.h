@@ -43,8 +43,10 @@ struct entry {
     uint8_t trouble; /* why one is not counting just now */
 };
 
+typedef unsigned __int128 part_key;
+
 struct part {
-    uint64_t key;
+    part_key key;
     const char *name; /* of a PMU, cgroup or thread */
     size_t n_cpus;
 };
@@ -92,8 +94,12 @@ static inline struct entry *table_entry(const struct table *table, size_t event,
     return &table->entries[(1 + part) * table->plan->n_events + event];
 }
 
+enum {
+    PART_NAME_BYTES = 64
+};
+
 /* Writes the part's name into SPACE if it has none of its own. */
-const char *table_part_name(const struct table *table, size_t part, char space[static 48]);
+const char *table_part_name(const struct table *table, size_t part, char space[static PART_NAME_BYTES]);
 
 enum state entry_state(const struct entry *entry, const struct plan_event *event);
 /* NULL if the state needs none. */

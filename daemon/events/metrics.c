@@ -1,7 +1,5 @@
 #include "events/metrics.h"
 
-#include <stdatomic.h>
-
 #include "common/json_writer.h"
 #include "events/formula.h"
 #include "events/metric_binder.h"
@@ -11,7 +9,6 @@
 #include "host/sysfs.h"
 
 struct metrics {
-    atomic_uint references;
     struct metric_scope scope;
 };
 
@@ -26,7 +23,6 @@ struct metrics *metrics_new(struct catalog *catalog, const char *root, const cha
                             struct strings *problems) {
     struct metrics *metrics = xcalloc(1, sizeof(*metrics));
     struct metric_scope *scope = &metrics->scope;
-    atomic_init(&metrics->references, 1);
     scope->catalog = catalog;
     if (!directory || !sysfs_exists("", "%s", directory))
         return metrics;
@@ -41,13 +37,8 @@ struct metrics *metrics_new(struct catalog *catalog, const char *root, const cha
     return metrics;
 }
 
-struct metrics *metrics_ref(struct metrics *metrics) {
-    atomic_fetch_add(&metrics->references, 1);
-    return metrics;
-}
-
-void metrics_unref(struct metrics *metrics) {
-    if (!metrics || atomic_fetch_sub(&metrics->references, 1) > 1)
+void metrics_free(struct metrics *metrics) {
+    if (!metrics)
         return;
     metric_table_done(&metrics->scope.table);
     free(metrics->scope.cpuid);

@@ -8,10 +8,8 @@ struct metrics;
 /* Loads the built-ins, then DIRECTORY (metrics.d; may be missing). What is wrong with a file or a metric is added to
  * PROBLEMS and costs only that. The catalog is borrowed. */
 struct metrics *metrics_new(struct catalog *catalog, const char *root, const char *directory, struct strings *problems);
-/* Counted references, for any thread: a reload replaces the library while requests still use it. */
-struct metrics *metrics_ref(struct metrics *metrics);
-void metrics_unref(struct metrics *metrics);
-DEFINE_FREEP(struct metrics, metrics_unref)
+void metrics_free(struct metrics *metrics);
+DEFINE_FREEP(struct metrics, metrics_free)
 
 /* Adds the metric or metric group NAME to PLAN, with the events that it still needs. An input that this machine lacks
  * is no error: the metric will be null with the reason. -ENOENT for an unknown name; otherwise as catalog_resolve(). */

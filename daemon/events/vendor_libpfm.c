@@ -6,12 +6,14 @@
 
 #include <ctype.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "common/memory.h"
 #include "events/vendor_errata.h"
 #include "events/vendor_names.h"
 #include "host/processor.h"
+#include "host/sysfs.h"
 
 struct table {
     const char *name;
@@ -100,9 +102,13 @@ static void load(struct vendor *vendor) {
     vendor->tried = true;
 
     if (!bind_library(vendor)) {
+        /* dlopen() gives no errno. If no other file opens either, it is tried again next time. */
+        AUTO_CLOSE int fd = sysfs_open(AT_FDCWD, "/", O_PATH);
+        vendor->tried = fd >= 0;
         vendor->absence = "libpfm4 is not installed";
         return;
     }
+    vendor->absence = NULL;
     if (vendor->initialize() == PFM_SUCCESS)
         find_tables(vendor);
     if (vendor->n_tables == 0)

@@ -102,6 +102,7 @@ struct cpu_place topology_read_place(const char *root, int cpu) {
         .die = read_id(root, cpu, "die_id"),
         .socket = read_id(root, cpu, "physical_package_id"),
         .node = read_node(root, cpu),
+        .cluster = read_id(root, cpu, "cluster_id"),
     };
 }
 

@@ -67,7 +67,11 @@ struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_E
 }
 
 void quota_free(struct quota *quota) {
-    assert(!quota || LIST_EMPTY(&quota->accounts));
+    if (!quota)
+        return;
+    assert(LIST_EMPTY(&quota->accounts));
+    for (enum resource resource = 0; resource < RESOURCE_END; resource++)
+        assert(quota->held[resource] == 0);
     free(quota);
 }
 

@@ -269,7 +269,7 @@ void setup_unref(struct setup *setup) {
     strings_done(&setup->lacks);
     audience_done(&setup->trusted);
     subuids_done(&setup->subuids);
-    metrics_unref(setup->metrics);
+    metrics_free(setup->metrics);
     config_free(setup->config);
     free(setup);
 }

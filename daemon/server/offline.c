@@ -142,7 +142,7 @@ int offline_explain(const char *root, const char *events) {
         return log_error(r, "%s", error.message);
 
     AUTO(strings_done) struct strings problems = {0};
-    AUTO(metrics_unrefp) struct metrics *metrics = metrics_new(catalog, root, "", &problems);
+    AUTO(metrics_freep) struct metrics *metrics = metrics_new(catalog, root, "", &problems);
     metrics_finish_plan(metrics, plan);
 
     AUTO(buffer_done) struct buffer out = {0};

@@ -188,7 +188,7 @@ static void write_scope_marks(struct buffer *out, const struct table *table) {
 }
 
 static void write_parts(struct buffer *out, const struct table *table) {
-    char space[48];
+    char space[PART_NAME_BYTES];
     json_put_string(out, "by", by_names[table->by]);
     json_open_array(out, "parts");
     for (size_t part = 0; part < table->n_parts; part++)

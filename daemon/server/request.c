@@ -43,7 +43,7 @@ static bool weigh(struct call *call, const char *text, size_t length) {
     /* No sound request has more than an object and a group for each event. */
     if (containers > 2 * server_limit(call_server(call), LIMIT_REQUEST_EVENTS) + 256) {
         call_fail_limit(call, limit_table[LIMIT_REQUEST_EVENTS].key,
-                        "the request holds more objects and arrays than MaxRequestEvents= could need");
+                        "the request holds more braces and brackets than MaxRequestEvents= could need");
         return false;
     }
     return call_hold(call, containers * BYTES_A_CONTAINER + items * BYTES_AN_ITEM + length * COPIES_OF_TEXT);

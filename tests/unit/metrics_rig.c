@@ -19,7 +19,7 @@ struct rig rig_with_file(struct machine *machine, const char *json) {
 
 void rig_done(struct rig *rig) {
     plan_free(rig->plan);
-    metrics_unref(rig->metrics);
+    metrics_free(rig->metrics);
     catalog_free(rig->catalog);
     machine_free(rig->machine);
     strings_done(&rig->problems);

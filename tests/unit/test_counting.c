@@ -384,6 +384,20 @@ TEST(a_set_that_does_not_fit_fails_alone_and_says_what_it_needs) {
     assert_string_equal(text_at(sim_call(sim, SIM_ROOT, "Status", " "), "sets|s|health"), "failed");
 }
 
+TEST(cores_whose_ids_repeat_in_another_cluster_stay_apart) {
+    struct machine *machine = machine_new_virtual(5);
+    static const char *const places[][2] = {{"0", "0"}, {"0", "0"}, {"0", "4194304"}, {"1", "0"}, {"2", "0"}};
+    for (size_t cpu = 0; cpu < ARRAY_SIZE(places); cpu++) {
+        machine_write(machine, places[cpu][0], CPU_DIRECTORY "/cpu%zu/topology/cluster_id", cpu);
+        machine_write(machine, places[cpu][1], CPU_DIRECTORY "/cpu%zu/topology/core_id", cpu);
+    }
+    AUTO(sim_freep) struct sim *sim = sim_started(machine, "[Set s]\nEvents=cs");
+    sim_advance(sim, 10, 1);
+    struct json_object *cores = read_set(sim, ",'by':'core'");
+    assert_string_equal(text_at(cores, "parts"), "[\"S0-D0-C0\",\"S0-D0-C0#2\",\"S0-D0-C0#3\",\"S0-D0-C4194304\"]");
+    assert_string_equal(text_at(cores, "events|cs|parts|value"), "[20,10,10,10]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_read_a_group_and_cpu_gives_exact_totals),
@@ -410,6 +424,7 @@ int main(void) {
         cmocka_unit_test(isolated_cpus_are_left_out_unless_named),
         cmocka_unit_test(a_gauge_is_a_level_without_a_delta),
         cmocka_unit_test(a_set_that_does_not_fit_fails_alone_and_says_what_it_needs),
+        cmocka_unit_test(cores_whose_ids_repeat_in_another_cluster_stay_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -90,7 +90,7 @@ TEST(the_topology_survives_missing_files) {
     assert_int_equal(cpuset_count(&lists.isolated), 0);
 
     const struct cpu_place place = topology_read_place(machine->root, 33);
-    assert_memory_equal(&place, (&(struct cpu_place){-1, -1, -1, 72}), sizeof(place));
+    assert_memory_equal(&place, (&(struct cpu_place){-1, -1, -1, 72, -1}), sizeof(place));
     assert_int_equal(topology_read_place(machine->root, 34).node, 5);
     assert_int_equal(topology_read_place(machine->root, 0).node, -1);
 }
