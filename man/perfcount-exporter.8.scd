@@ -80,8 +80,9 @@ A mistake in the query gets status 400 and a line that explains it. If the
 daemon is down or silent, the status is 200 and *perfcount_up* is 0.
 
 The exporter's limits are keys of *perfcountd.conf*(5). It starts with their
-defaults, and takes up the daemon's values at each scrape. A request past one gets
-status 431 or 503, and a line that names the key.
+defaults, and takes up the daemon's values at each scrape and after each request
+that was too long. A request past one gets status 431 or 503, and a line that
+names the key.
 
 The second job here needs *Enabled=yes* and *Access=perfcount-exporter* under
 *[Set services]*:

@@ -113,11 +113,11 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 Of descriptors, and of *MaxTotalBytes=*, an ordinary user may hold no more than
 half of what the others have left. Of the limits marked _uid_, only
 *MaxQueuedBytes=* binds trusted callers. Each range in _/etc/subuid_ that is not
-root's counts as one uid, its first; the file is read at the start and at each
-reload.
+root's counts as one uid, its first, beside its owner's own; the file is read at
+the start and at each reload.
 
 Held bytes are an estimate on the high side. Beyond them, a connection costs the
-daemon up to 10K. So by default one user can make it take at most about 200M: its
+daemon up to 10K. So by default one uid can make it take at most about 200M: its
 queued bytes, for which buffers may be twice as large, its held bytes and its
 connections.
 

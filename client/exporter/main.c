@@ -75,7 +75,8 @@ static int exporter_init(struct exporter *exporter, const struct arguments *argu
     evhttp_set_max_body_size(exporter->http, 0);
     evhttp_set_gencb(exporter->http, scraper_handle, &exporter->scraper);
     exporter->peers =
-        peers_new(exporter->http, exporter->scraper.limits, (1 + TRANSFER_TIMEOUTS) * exporter->scraper.timeout_ns);
+        peers_new(exporter->http, exporter->scraper.limits, (1 + TRANSFER_TIMEOUTS) * exporter->scraper.timeout_ns,
+                  scraper_ask_limits, &exporter->scraper);
 
     signal(SIGPIPE, SIG_IGN);
     for (size_t i = 0; i < ARRAY_SIZE(exporter->signals); i++) {

@@ -30,6 +30,8 @@ struct peers {
     size_t uncut;
     const uint64_t *limits;
     uint64_t lifetime_ns;
+    void (*too_long)(void *userdata);
+    void *userdata;
 };
 
 struct timeval timeval_from_ns(uint64_t ns) {
@@ -69,9 +71,10 @@ static void peer_cut_at(struct peer *peer, enum limit limit, const char *status,
 static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change, void *userdata) {
     struct peer *peer = userdata;
     peer->received += change->n_added;
-    if (peer->received > peer->peers->limits[LIMIT_EXPORTER_REQUEST_BYTES])
-        peer_cut_at(peer, LIMIT_EXPORTER_REQUEST_BYTES, "431 Request Header Fields Too Large",
-                    "the request is too long");
+    if (peer->cut || peer->received <= peer->peers->limits[LIMIT_EXPORTER_REQUEST_BYTES])
+        return;
+    peer_cut_at(peer, LIMIT_EXPORTER_REQUEST_BYTES, "431 Request Header Fields Too Large", "the request is too long");
+    peer->peers->too_long(peer->peers->userdata);
 }
 
 static void on_close(UNUSED struct evhttp_connection *connection, void *userdata) {
@@ -119,11 +122,11 @@ static struct bufferevent *on_accept(struct event_base *base, void *userdata) {
     return peer->stream;
 }
 
-struct peers *peers_new(struct evhttp *http, const uint64_t limits[LIMIT_END], uint64_t lifetime_ns) {
+struct peers *peers_new(struct evhttp *http, const uint64_t limits[LIMIT_END], uint64_t lifetime_ns,
+                        void (*too_long)(void *userdata), void *userdata) {
     struct peers *peers = xcalloc(1, sizeof(*peers));
+    *peers = (struct peers){.limits = limits, .lifetime_ns = lifetime_ns, .too_long = too_long, .userdata = userdata};
     TAILQ_INIT(&peers->all);
-    peers->limits = limits;
-    peers->lifetime_ns = lifetime_ns;
     evhttp_set_bevcb(http, on_accept, peers);
     return peers;
 }

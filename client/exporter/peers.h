@@ -10,8 +10,9 @@
 struct peers;
 
 /* LIMITS is borrowed, and may change. Past the limit on connections the oldest is cut, so that idle ones cannot keep a
- * scraper out. Free it after HTTP. */
-struct peers *peers_new(struct evhttp *http, const uint64_t limits[LIMIT_END], uint64_t lifetime_ns);
+ * scraper out. TOO_LONG is called when a request is refused for its length. Free it after HTTP. */
+struct peers *peers_new(struct evhttp *http, const uint64_t limits[LIMIT_END], uint64_t lifetime_ns,
+                        void (*too_long)(void *userdata), void *userdata);
 void peers_free(struct peers *peers);
 
 struct timeval timeval_from_ns(uint64_t ns);

@@ -16,7 +16,7 @@
 struct scrape {
     LIST_ENTRY(scrape) link;
     struct scraper *scraper;
-    struct evhttp_request *request;
+    struct evhttp_request *request; /* NULL if it is only for the limits */
     struct strings sets;
     struct buffer parameters; /* of Read, but for the sets */
     struct connection connection;
@@ -26,6 +26,8 @@ struct scrape {
 };
 
 static void respond(struct evhttp_request *request, int code, const char *type, const struct buffer *body) {
+    if (!request)
+        return;
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
     evhttp_add_header(headers, "Content-Type", type);
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
@@ -39,6 +41,15 @@ static void respond_line(struct evhttp_request *request, int code, const char *l
     AUTO(buffer_done) struct buffer body = {0};
     output_add_line(&body, "%s", line);
     respond(request, code, "text/plain; charset=utf-8", &body);
+}
+
+static struct scrape *scrape_new(struct scraper *scraper, struct evhttp_request *request) {
+    struct scrape *scrape = xcalloc(1, sizeof(*scrape));
+    scrape->scraper = scraper;
+    scrape->request = request;
+    LIST_INSERT_HEAD(&scraper->scrapes, scrape, link);
+    scraper->n_scrapes++;
+    return scrape;
 }
 
 static void scrape_free(struct scrape *scrape) {
@@ -80,7 +91,7 @@ static void scrape_fail(struct scrape *scrape, int code) {
         scrape_answer(scrape, NULL, NULL);
 }
 
-/* 0 if every set that was asked for is denied, 1 once the call is sent. */
+/* 0 if nobody waits or every set that was asked for is denied, 1 once the call is sent. */
 static int send_read(struct scrape *scrape) {
     AUTO(strings_done) struct strings sets = {0};
     for (size_t i = 0; i < scrape->sets.count; i++) {
@@ -90,7 +101,7 @@ static int send_read(struct scrape *scrape) {
     }
     if (sets.count > 0)
         json_put_strings(&scrape->parameters, "sets", sets.items, sets.count);
-    else if (scrape->sets.count > 0)
+    if (!scrape->request || (sets.count == 0 && scrape->sets.count > 0))
         return 0;
 
     const struct call call = {.method = "Read", .parameters = &scrape->parameters};
@@ -210,17 +221,22 @@ void scraper_handle(struct evhttp_request *request, void *userdata) {
         return;
     }
 
-    struct scrape *scrape = xcalloc(1, sizeof(*scrape));
-    scrape->scraper = scraper;
-    scrape->request = request;
-    LIST_INSERT_HEAD(&scraper->scrapes, scrape, link);
-    scraper->n_scrapes++;
+    struct scrape *scrape = scrape_new(scraper, request);
 
     int r = parse_query(scrape, evhttp_uri_get_query(uri));
     if (r >= 0)
         r = scrape_start(scrape);
     if (r < 0)
         scrape_fail(scrape, r);
+}
+
+void scraper_ask_limits(void *userdata) {
+    struct scraper *scraper = userdata;
+    if (scraper->n_scrapes > 0)
+        return;
+    struct scrape *scrape = scrape_new(scraper, NULL);
+    if (scrape_start(scrape) < 0)
+        scrape_free(scrape);
 }
 
 void scraper_done(struct scraper *scraper) {

@@ -25,5 +25,7 @@ struct scraper {
 
 /* For evhttp_set_gencb(), with the scraper. */
 void scraper_handle(struct evhttp_request *request, void *userdata);
+/* With the scraper: asks the daemon for its limits, unless a scrape is about to. */
+void scraper_ask_limits(void *userdata);
 /* Refuses the scrapes that are under way. */
 void scraper_done(struct scraper *scraper);

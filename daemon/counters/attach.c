@@ -37,16 +37,9 @@ static int refuse(const struct attachment *attachment, const struct task_status 
     return error_set(error, -EACCES, "task %d may not be measured: %s; only root may measure it", number, why);
 }
 
-static size_t count_members(const struct plan *plan) {
-    size_t count = 0;
-    for (size_t g = 0; g < plan->n_groups; g++)
-        count += plan->groups[g].n_members;
-    return count;
-}
-
 /* Counters that do not open cost no descriptor, but as much memory as those that do. */
 static int add_scope(struct meter *meter, const char *name, struct scope **ret, struct error *error) {
-    const size_t cells = count_members(meter->plan) * (sizeof(struct cell) + sizeof(struct count));
+    const size_t cells = plan_count_members(meter->plan) * (sizeof(struct cell) + sizeof(struct count));
     const size_t bytes = COPIES_OF_CELLS * (sizeof(struct scope) + cells);
     const int r = account_charge(meter->account, RESOURCE_HELD_BYTES, bytes, error);
     if (r < 0)
@@ -110,7 +103,7 @@ static int open_thread(const struct attachment *attachment, struct meter *meter,
 
 /* Those of earlier threads that did not open count too, which bounds the size of a reading. */
 static int check_room(const struct attachment *attachment, struct meter *meter, size_t n_threads, struct error *error) {
-    const uint64_t need = attachment->n_unopened + n_threads * count_members(meter->plan);
+    const uint64_t need = attachment->n_unopened + n_threads * plan_count_members(meter->plan);
     const int r = account_charge(meter->account, RESOURCE_DESCRIPTORS, need, error);
     if (r == 0)
         account_refund(meter->account, RESOURCE_DESCRIPTORS, need);
@@ -172,7 +165,7 @@ static int identify(const struct attachment *attachment, struct meter *meter, st
 }
 
 static size_t count_unopened(const struct meter *meter, const struct scope *scope) {
-    size_t count = count_members(meter->plan);
+    size_t count = plan_count_members(meter->plan);
     CELL_FOREACH(cell, &scope->totals.cells)
         count -= cell_count_open(cell);
     return count;

@@ -42,9 +42,10 @@ struct cell {
     int32_t cpu;              /* -1 on a thread */
     struct cpu_place place;
     uint8_t state;
-    uint8_t stopped;  /* disabled, by a pause or a lease */
-    uint8_t trouble;  /* why it is open and yet not counting, or 0 */
-    uint8_t carries;  /* it has had no turn since it was opened, and that time is still to be booked */
+    uint8_t stopped; /* disabled, by a pause or a lease */
+    uint8_t trouble; /* why it is open and yet not counting, or 0 */
+    uint8_t carries; /* it has had no turn since it was opened, and that time is still to be booked */
+    uint8_t unused[4];
     uint64_t seen_ns; /* the moment up to which it is accounted for */
     uint64_t hole_ns; /* when its latest hole ended */
     uint64_t last_enabled_ns, last_running_ns;

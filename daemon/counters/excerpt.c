@@ -2,7 +2,8 @@
 
 /* Each repeat of an event copies its set once more. */
 enum {
-    MOST_REPEATS = 4
+    MOST_REPEATS = 4,
+    COPIES_OF_CELLS = 4 /* `previous`, `sum`, the reading given out, and the one that a window opens at */
 };
 
 /* A set that some of the events come from. */
@@ -12,8 +13,9 @@ struct source {
     uint64_t fingerprint;
     size_t *events; /* for each event of the set, the excerpt's, or SIZE_MAX */
     struct waiter waiter;
-    struct reading *fresh, *previous;
-    struct reading *sum; /* shaped like `previous`, with what was counted while the excerpt ran */
+    struct reading *fresh;
+    struct reading *previous; /* of the scopes that are asked for */
+    struct reading *sum;      /* shaped like `previous`, with what was counted while the excerpt ran */
 };
 
 struct excerpt {
@@ -55,6 +57,19 @@ static bool covers(const struct set *set, const struct excerpt_wish *wish) {
 
 static void on_reading(struct waiter *waiter, struct reading *reading);
 
+/* The most that one scope of the set takes, with each count in a cell of its own. */
+static size_t scope_size(const struct set *set) {
+    const struct plan *plan = set->spec->plan;
+    const struct reading *last = set->reader.last;
+    size_t counts = 0;
+    if (last && !set_has_cgroups(set))
+        CELL_FOREACH(cell, &last->scopes[0].cells)
+            counts += cell->n_counts;
+    if (counts == 0)
+        counts = plan_count_members(plan) * cpuset_count(&set->engine->online);
+    return counts * (sizeof(struct cell) + sizeof(struct count));
+}
+
 /* An event that is asked for twice makes its set a source twice. */
 static bool draw_from(struct excerpt *excerpt, const struct set *set, size_t set_event, size_t event) {
     size_t repeats = 0;
@@ -69,8 +84,7 @@ static bool draw_from(struct excerpt *excerpt, const struct set *set, size_t set
             return false;
     }
 
-    for (size_t i = 0; set->reader.last && i < set->reader.last->n_scopes; i++)
-        excerpt->size += 2 * set->reader.last->scopes[i].cells.length;
+    excerpt->size += COPIES_OF_CELLS * MAX(excerpt->cgroups.count, 1) * scope_size(set);
     if (!excerpt->omitted_cpus)
         excerpt->omitted_cpus = xstrdup_or_null(set->spec->omitted_cpus);
 
@@ -241,6 +255,7 @@ static void add_up(struct source *source, const struct plan *plan) {
             scopes[n_scopes++] = now ? now : &model->scopes[i];
     }
 
+    struct reading *previous = reading_new(&fresh->summary, fresh->time_ns, scopes, n_scopes);
     struct reading *sum = reading_new(&fresh->summary, fresh->time_ns, scopes, n_scopes);
     for (size_t i = 0; i < n_scopes; i++) {
         if (!reading_find_scope(fresh, sum->scopes[i].id)) {
@@ -253,7 +268,8 @@ static void add_up(struct source *source, const struct plan *plan) {
     reading_unref(source->sum);
     reading_unref(source->previous);
     source->sum = sum;
-    source->previous = TAKE(source->fresh);
+    source->previous = previous;
+    reading_unref(TAKE(source->fresh));
 }
 
 /* The member of OURS that counts EVENT, on the same PMU as THEIRS if there is one, as a cell's shape. */

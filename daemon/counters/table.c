@@ -26,7 +26,7 @@ static part_key key_of(enum by by, const struct scope_totals *scope, const struc
         return pack(0, cell->cpu);
     case BY_CORE:
         return pack(pack(pack(0, cell->place.socket), cell->place.die), cell->place.core) << ID_BITS |
-               ((uint32_t)cell->place.cluster * CPUSET_MAX + (uint32_t)cell->place.node);
+               (uint32_t)(uint16_t)cell->place.cluster << 16 | (uint16_t)cell->place.node;
     case BY_DIE:
         return pack(pack(0, cell->place.socket), cell->place.die);
     case BY_SOCKET:

@@ -44,9 +44,8 @@ struct inventory *catalog_lock(struct catalog *catalog) {
 
 void catalog_unlock(struct catalog *catalog) {
     /* What was loaded just now may have gaps, and must not be kept. */
-    if (sysfs_shortage_since(catalog->mark) < 0) {
+    if (sysfs_shortage_since(catalog->mark) < 0)
         pmu_list_done(&catalog->inventory.pmus);
-    }
     pthread_mutex_unlock(&catalog->lock);
 }
 

@@ -52,6 +52,13 @@ void plan_free(struct plan *plan) {
     free(plan);
 }
 
+size_t plan_count_members(const struct plan *plan) {
+    size_t count = 0;
+    for (size_t g = 0; g < plan->n_groups; g++)
+        count += plan->groups[g].n_members;
+    return count;
+}
+
 static size_t text_size(const char *text) {
     return text ? strlen(text) + BYTES_AN_ALLOCATION : 0;
 }

@@ -106,6 +106,7 @@ struct plan *plan_new(void);
 void plan_free(struct plan *plan);
 DEFINE_FREEP(struct plan, plan_free)
 
+size_t plan_count_members(const struct plan *plan);
 /* About how many bytes it takes. */
 size_t plan_size(const struct plan *plan);
 

@@ -101,8 +101,8 @@ struct cpu_place topology_read_place(const char *root, int cpu) {
         .core = read_id(root, cpu, "core_id"),
         .die = read_id(root, cpu, "die_id"),
         .socket = read_id(root, cpu, "physical_package_id"),
-        .node = read_node(root, cpu),
-        .cluster = read_id(root, cpu, "cluster_id"),
+        .node = (int16_t)read_node(root, cpu),
+        .cluster = (int16_t)read_id(root, cpu, "cluster_id"),
     };
 }
 

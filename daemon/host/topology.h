@@ -8,8 +8,9 @@
 
 /* The kernel's own ids; -1 where it does not say. */
 struct cpu_place {
-    int32_t core, die, socket, node;
-    int32_t cluster; /* core ids can begin anew in each cluster, or in each node */
+    int32_t core, die, socket;
+    int16_t node;
+    int16_t cluster; /* its low bits. Core ids can begin anew in each cluster, or in each node */
 };
 
 struct cpu_lists {

@@ -32,8 +32,8 @@ static struct json_tokener *fresh_tokener(struct server *server) {
     return server->tokener;
 }
 
-/* Pays for the request before it is parsed. Returns false if the call has failed. */
-static bool weigh(struct call *call, const char *text, size_t length) {
+/* Returns false, with the call failed, if it is too heavy even to parse. */
+static bool weigh(struct call *call, const char *text, size_t length, size_t *ret_bytes) {
     size_t containers = 0, items = 0;
     for (size_t i = 0; i < length; i++) {
         containers += text[i] == '{' || text[i] == '[';
@@ -46,7 +46,8 @@ static bool weigh(struct call *call, const char *text, size_t length) {
                         "the request holds more braces and brackets than MaxRequestEvents= could need");
         return false;
     }
-    return call_hold(call, containers * BYTES_A_CONTAINER + items * BYTES_AN_ITEM + length * COPIES_OF_TEXT);
+    *ret_bytes = containers * BYTES_A_CONTAINER + items * BYTES_AN_ITEM + length * COPIES_OF_TEXT;
+    return true;
 }
 
 static bool parse_request(struct call *call, const char *text, size_t length) {
@@ -127,7 +128,9 @@ void request_start(struct call *call, const char *text, size_t length, bool newl
 
     *call = (struct call){.open = true, .newline = newline};
     call_server(call)->n_requests++;
-    const char *method = weigh(call, text, length) && parse_or_recall(call, text, length) ? read_envelope(call) : NULL;
-    if (method)
+    size_t bytes = 0;
+    const char *method =
+        weigh(call, text, length, &bytes) && parse_or_recall(call, text, length) ? read_envelope(call) : NULL;
+    if (method && call_hold(call, bytes))
         methods_dispatch(call, method);
 }

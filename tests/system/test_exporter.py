@@ -245,9 +245,12 @@ def test_a_long_request_is_refused_by_name_until_the_limit_is_raised(start, expo
 
     daemon.config.write_text("[Daemon]\nMaxExporterRequestBytes=16K")
     daemon.call("Reload")
-    exporter.scrape()
-    with exporter.connect(request) as connection:
-        assert answer_on(connection)[0] == 200
+
+    def is_served():
+        with exporter.connect(request) as connection:
+            return answer_on(connection)[0] == 200
+
+    wait_until(is_served, "the new limit to be learnt")
 
 
 @pytest.mark.parametrize("answered", [False, True])

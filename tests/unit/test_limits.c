@@ -150,6 +150,40 @@ TEST(watchers_that_share_a_reading_pay_for_it_once) {
     assert_int_equal(held_by(sim, SIM_USER), one);
 }
 
+TEST(a_measurement_served_from_a_set_keeps_only_its_own_part_of_it) {
+    struct machine *machine = machine_new_virtual(32);
+    machine_write(machine, "", "/sys/fs/cgroup/cgroup.procs");
+    machine_write(machine, "", "/sys/fs/cgroup/mine/cgroup.procs");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine, "MaxHeldBytes=1M\n" OPEN_SET "CGroups=*\nHistory=0");
+    const char *order = "'events':['cs'],'cgroups':['mine']";
+    for (int i = 0; i < 10; i++) {
+        sim_advance(sim, 100 * MS, 1);
+        assert_non_null(at(sim_call(sim, SIM_USER, "Measure", "%s", order), "id"));
+    }
+
+    for (int i = 0; i < 60; i++)
+        machine_write(machine, "", "/sys/fs/cgroup/other%d/cgroup.procs", i);
+    sim_advance(sim, 10 * S, 1);
+    const size_t before = heap_in_use();
+    for (int id = 1; id <= 10; id++) {
+        sim_advance(sim, 100 * MS, 1);
+        assert_non_null(at(sim_call(sim, SIM_USER, "ReadMeasurement", "'id':%d,'window':true", id), "reading"));
+    }
+    assert_in_range(heap_in_use(), 0, before + (size_t)held_by(sim, SIM_USER));
+    sim_advance(sim, 100 * MS, 1);
+    assert_non_null(at(sim_call(sim, SIM_USER, "Measure", "%s", order), "id"));
+}
+
+TEST(a_oneway_call_gets_no_reply_even_past_the_limit) {
+    AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(1), "MaxHeldBytes=64K\n" OPEN_SET);
+    struct sim_client *client = sim_connect(sim, SIM_USER);
+    AUTO_FREE char *sets = repeat("'s'", 1000);
+    sim_send(client, "Read", "'sets':[%s]},'oneway':true,'parameters':{", sets);
+    assert_null(sim_receive(client));
+    sim_send(client, "Read", "'sets':[%s]", sets);
+    assert_string_equal(text_at(sim_receive(client), "limit"), "MaxHeldBytes");
+}
+
 TEST(many_users_together_stay_under_the_total_and_leave_room_for_the_next) {
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_virtual(64), "MaxTotalBytes=1M\n" OPEN_SET);
     int64_t total = 0;
@@ -305,6 +339,8 @@ int main(void) {
         cmocka_unit_test(a_reply_beyond_the_quota_is_refused_by_name_and_a_slow_watcher_loses_no_count),
         cmocka_unit_test(no_shape_of_stream_holds_more_than_its_user_may),
         cmocka_unit_test(watchers_that_share_a_reading_pay_for_it_once),
+        cmocka_unit_test(a_measurement_served_from_a_set_keeps_only_its_own_part_of_it),
+        cmocka_unit_test(a_oneway_call_gets_no_reply_even_past_the_limit),
         cmocka_unit_test(many_users_together_stay_under_the_total_and_leave_room_for_the_next),
         cmocka_unit_test(a_range_of_subordinate_uids_has_one_quota),
         cmocka_unit_test(a_reply_that_is_nearly_read_keeps_no_more_memory_than_is_charged),

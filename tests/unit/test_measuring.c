@@ -181,7 +181,7 @@ TEST(an_ordinary_measurement_of_cpus_is_cut_from_public_readings) {
 TEST(an_excerpt_names_the_cpus_left_out_and_is_bounded) {
     struct machine *machine = machine_new_virtual(64);
     machine_write(machine, "2-3", "/sys/devices/system/cpu/isolated");
-    AUTO(sim_freep) struct sim *sim = sim_started(machine, "MaxHeldBytes=100K\n[Set system]");
+    AUTO(sim_freep) struct sim *sim = sim_started(machine, "MaxHeldBytes=300K\n[Set system]");
     sim_advance(sim, S, 1);
     sim_call(sim, SIM_USER, "Measure", "'events':['cs'],'cpus':'all'");
     sim_advance(sim, S, 1);
