@@ -7,10 +7,10 @@
 /* What one event of the plan did in a window. */
 struct formula_input {
     double value;       /* with the event's scale applied */
-    bool present;       /* false if it has no value */
-    const char *reason; /* why not, or NULL */
-    bool estimate;      /* scaled or partial */
     double coverage;    /* the share of the window that lies in no hole */
+    const char *reason; /* why it has no value, or NULL */
+    bool present;
+    bool estimate; /* scaled or partial */
 };
 
 struct formula_result {
