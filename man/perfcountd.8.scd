@@ -114,8 +114,7 @@ clients. A set that does not fit fails alone and says how many it needs: raise
 	Reload the configuration and the metric files. If the configuration has an
 	error, it is logged and nothing changes. *perfcount reload* and *systemctl
 	reload perfcountd* do the same, but fail with the reason, or return once the
-	new sets count. The files must be
-	readable by the server's user.
+	new sets count. The files must be readable by the server's user.
 
 # EXIT STATUS
 
@@ -129,6 +128,9 @@ _/etc/perfcount/perfcountd.conf_, _/etc/perfcount/perfcountd.conf.d/_
 
 _/etc/perfcount/metrics.d/_
 	Metric files; see *perfcount-metrics*(7).
+
+_/etc/subuid_
+	Which uids share a quota; see *perfcountd.conf*(5).
 
 _/run/perfcount/io.perfcount_
 	The socket.

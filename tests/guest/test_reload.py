@@ -35,7 +35,8 @@ def test_a_bad_file_fails_with_the_reason_and_changes_nothing(service):
 
 def test_a_running_watcher_loses_its_access(service):
     service.start(EXACT_SET + "Access=user\n")
-    service.run(f"rm -f /tmp/ended; ({AS_USER} perfcount watch exact --json || echo $? >/tmp/ended) >/tmp/watch 2>&1 &")
+    service.run("rm -f /tmp/ended; : >/tmp/watch")
+    service.run(f"({AS_USER} perfcount watch exact --json || echo $? >/tmp/ended) >/tmp/watch 2>&1 &")
     wait_until(lambda: "epoch" in service.run("cat /tmp/watch"), "the watcher")
     service.configure(EXACT_SET)
     service.run("systemctl reload perfcountd")

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import SOURCE, TIMEOUT, need_root
+from harness import SOURCE, TIMEOUT, need_root, wait_until
 
 REFUSE = SOURCE / "tests/system/refuse.py"
 
@@ -40,6 +40,13 @@ def test_without_memfds_it_counts_and_says_why_it_has_no_tracepoints(start):
     daemon = start(prefix=[REFUSE, "memfd_create", "EMFILE"])
     assert daemon.read("system", last_ms=1)["events"]["cpu-clock"]["state"] == "counted"
     assert "Too many open files" in daemon.refusal("Explain", events="sched:sched_switch").message
+
+
+def test_where_tracefs_is_not_mounted_the_opener_mounts_one_that_nobody_else_sees(start):
+    hide = 'mount -t tmpfs none /sys/kernel/tracing; mount -t tmpfs none /sys/kernel/debug; exec "$@"'
+    daemon = start("[Set s]\nEvents=sched:sched_switch", prefix=["unshare", "--mount", "sh", "-c", hide, "sh"])
+    wait_until(lambda: daemon.read("s")["events"]["sched:sched_switch"]["value"], "a context switch")
+    assert os.listdir(f"/proc/{daemon.pid}/root/sys/kernel/tracing") == []
 
 
 def test_with_its_standard_streams_closed_no_socket_takes_their_place(start):

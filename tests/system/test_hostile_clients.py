@@ -192,7 +192,7 @@ def test_five_thousand_connections_fit_in_bounded_memory_and_the_surplus_is_refu
         for client in clients:
             client.send(READ)
         assert all("sets" in client.result() for client in clients)
-        assert resident_kib(daemon.pid) - before < 5000 * 4
+        assert resident_kib(daemon.pid) - before < 5000 * (8 if is_sanitized(daemon) else 2)
         with daemon.connect(USER) as surplus:
             assert surplus.receive()["parameters"]["limit"] == "MaxConnections"
         assert daemon.call("Status")["clients"] >= 5002

@@ -131,6 +131,10 @@ TEST(a_task_is_open_only_to_its_plain_owner) {
     struct task_status status;
     assert_int_equal(task_parse_status("Name:\tx\nState:\tS\nTgid:\t9\nUid:\t5 5 5\nGid:\t6 6 6\n", 5, &status),
                      -EBADMSG);
+    assert_int_equal(
+        task_parse_status("Name:\tx\nState:\tS\nTgid:\t9\nUid:\t5 ? 5\nGid:\t6 6 6\nCapPrm:\t0\n", 5, &status),
+        -EBADMSG);
+    assert_int_equal(pidfd_read_pid(1 << 30), -EBADF);
 }
 
 TEST(each_refusal_of_the_kernel_is_told_apart) {
