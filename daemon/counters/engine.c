@@ -19,11 +19,11 @@ static void update_readers(struct engine *engine, enum notice notice) {
 uint64_t engine_look_at_cpus(struct engine *engine, uint64_t not_before_ns) {
     if (engine->cpus_checked_ns <= not_before_ns) {
         engine->cpus_checked_ns = engine_now(engine);
-        struct cpu_lists lists;
+        struct cpuset online;
         const unsigned mark = sysfs_mark();
-        topology_read_lists(engine->kernel->root, &lists);
+        topology_read_online(engine->kernel->root, &online);
         if (sysfs_shortage_since(mark) == 0)
-            engine->online = lists.online;
+            engine->online = online;
     }
     return digest(EMPTY_DIGEST, &engine->online, sizeof(engine->online));
 }

@@ -79,6 +79,13 @@ static void forget_ended(struct meter *meter) {
     }
 }
 
+/* Since when a cgroup that is found now may have run unseen, or 0. */
+static uint64_t unseen_since(const struct meter *meter) {
+    if (meter->blind_ns > 0)
+        return meter->blind_ns;
+    return meter->watching ? 0 : meter->checked_ns;
+}
+
 static void admit(struct meter *meter, const struct cgroup_matches *matches) {
     AUTO_FREE struct scope **known = xcalloc(matches->count, sizeof(*known));
     size_t live = 0;
@@ -101,7 +108,7 @@ static void admit(struct meter *meter, const struct cgroup_matches *matches) {
             known[i]->totals.nested = match->nested;
             known[i]->totals.ended_ns = 0;
             known[i]->inode = match->inode;
-            known[i]->unseen_ns = meter->blind_ns ? meter->blind_ns : meter->watching ? 0 : meter->checked_ns;
+            known[i]->unseen_ns = unseen_since(meter);
             known[i]->reshaped = true;
             live++;
         }
@@ -135,11 +142,7 @@ bool follow_cgroups(struct layout *layout, struct meter *meter) {
         meter->hierarchy = cgroup_find_hierarchy(meter->kernel->root);
 
     AUTO(cgroup_matches_done) struct cgroup_matches matches = {0};
-    const bool scanned =
-        meter->hierarchy && cgroup_scan(meter->hierarchy, meter->cgroups, meter->inotify_fd, &matches) == 0;
-    if (!scanned && meter->hierarchy && meter->blind_ns == 0)
-        meter->blind_ns = meter->watching || meter->checked_ns == 0 ? meter->read_ns : meter->checked_ns;
-    if (scanned) {
+    if (meter->hierarchy && cgroup_scan(meter->hierarchy, meter->cgroups, meter->inotify_fd, &matches) == 0) {
         /* A name sorts before those that it begins, so parents still come first. */
         if (matches.count > 1)
             qsort(matches.items, matches.count, sizeof(*matches.items), compare_names);
@@ -147,6 +150,8 @@ bool follow_cgroups(struct layout *layout, struct meter *meter) {
         forget_ended(meter);
         admit(meter, &matches);
         meter->blind_ns = 0;
+    } else if (meter->hierarchy) {
+        meter->blind_ns = unseen_since(meter) ?: meter->read_ns;
     }
 
     if (meter->summary.cgroups_left_out > 0)

@@ -63,16 +63,15 @@ static int find_wanted(struct layout *layout, const struct meter *meter, const s
 
 void layout_init(struct layout *ret, const struct meter *meter) {
     const unsigned mark = sysfs_mark();
-    struct cpu_lists lists;
-    topology_read_lists(meter->kernel->root, &lists);
-    *ret = (struct layout){.online = lists.online};
-    if (cpuset_count(&lists.online) == 0)
+    *ret = (struct layout){0};
+    topology_read_online(meter->kernel->root, &ret->online);
+    if (cpuset_count(&ret->online) == 0)
         return;
 
     const struct plan *plan = meter->plan;
     AUTO_FREE struct cpuset *wanted = xcalloc(plan->n_groups + 1, sizeof(*wanted));
     struct cpuset *allowed = &wanted[plan->n_groups];
-    *allowed = lists.online;
+    *allowed = ret->online;
     cpuset_intersect(allowed, &meter->cpus);
     for (size_t i = 0; i < plan->n_groups; i++)
         if (find_wanted(ret, meter, &plan->groups[i], allowed, &wanted[i]) < 0)

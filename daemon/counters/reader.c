@@ -13,11 +13,7 @@ static void run_job(struct job *job);
 static void finish_job(struct job *job);
 
 static bool has_core_events(const struct plan *plan) {
-    for (size_t g = 0; g < plan->n_groups; g++)
-        for (size_t m = 0; m < plan->groups[g].n_members; m++)
-            if (member_is_core(&plan->groups[g].members[m]))
-                return true;
-    return false;
+    return plan_has_class(plan, EVENT_CORE_NAMED) || plan_has_class(plan, EVENT_CORE_RAW);
 }
 
 void reader_init(struct reader *reader, struct engine *engine, struct meter *meter, const struct reader_hooks *hooks,

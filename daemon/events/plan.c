@@ -59,6 +59,14 @@ size_t plan_count_members(const struct plan *plan) {
     return count;
 }
 
+bool plan_has_class(const struct plan *plan, enum event_class class) {
+    for (size_t g = 0; g < plan->n_groups; g++)
+        for (size_t m = 0; m < plan->groups[g].n_members; m++)
+            if (plan->groups[g].members[m].class == class)
+                return true;
+    return false;
+}
+
 static size_t text_size(const char *text) {
     return text ? strlen(text) + BYTES_AN_ALLOCATION : 0;
 }

@@ -107,6 +107,7 @@ void plan_free(struct plan *plan);
 DEFINE_FREEP(struct plan, plan_free)
 
 size_t plan_count_members(const struct plan *plan);
+bool plan_has_class(const struct plan *plan, enum event_class class);
 /* About how many bytes it takes. */
 size_t plan_size(const struct plan *plan);
 

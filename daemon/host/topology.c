@@ -20,16 +20,28 @@ static void read_numbered(const char *root, const char *directory, const char *p
     }
 }
 
+static void read_present(const char *root, struct cpuset *ret) {
+    if (sysfs_read_cpus(root, ret, CPU_DIRECTORY "/present") < 0)
+        read_numbered(root, CPU_DIRECTORY, "cpu", ret);
+}
+
+void topology_read_online(const char *root, struct cpuset *ret) {
+    if (sysfs_read_cpus(root, ret, CPU_DIRECTORY "/online") == 0)
+        return;
+
+    struct cpuset present;
+    read_present(root, &present);
+    *ret = (struct cpuset){0};
+    /* A CPU that cannot be taken offline has no `online` file of its own. */
+    CPUSET_FOREACH(cpu, &present)
+        if (sysfs_read_int(root, 1, CPU_DIRECTORY "/cpu%d/online", cpu) != 0)
+            cpuset_add(ret, cpu);
+}
+
 void topology_read_lists(const char *root, struct cpu_lists *ret) {
     *ret = (struct cpu_lists){0};
-    if (sysfs_read_cpus(root, &ret->present, CPU_DIRECTORY "/present") < 0)
-        read_numbered(root, CPU_DIRECTORY, "cpu", &ret->present);
-
-    /* A CPU that cannot be taken offline has no `online` file of its own. */
-    if (sysfs_read_cpus(root, &ret->online, CPU_DIRECTORY "/online") < 0)
-        CPUSET_FOREACH(cpu, &ret->present)
-            if (sysfs_read_int(root, 1, CPU_DIRECTORY "/cpu%d/online", cpu) != 0)
-                cpuset_add(&ret->online, cpu);
+    read_present(root, &ret->present);
+    topology_read_online(root, &ret->online);
     cpuset_unite(&ret->present, &ret->online);
 
     sysfs_read_cpus(root, &ret->possible, CPU_DIRECTORY "/possible");

@@ -19,6 +19,8 @@ struct cpu_lists {
 };
 
 void topology_read_lists(const char *root, struct cpu_lists *ret);
+/* That one list, for the cost of one file. */
+void topology_read_online(const char *root, struct cpuset *ret);
 struct cpu_place topology_read_place(const char *root, int cpu);
 /* The threads of the core that CPU is one of. */
 int topology_read_siblings(const char *root, int cpu, struct cpuset *ret);

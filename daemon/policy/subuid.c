@@ -1,15 +1,9 @@
 #include "policy/subuid.h"
 
-#include <fcntl.h>
-
 #include "common/memory.h"
 #include "common/number.h"
 #include "common/text.h"
 #include "host/sysfs.h"
-
-enum {
-    LARGEST_FILE = 16 << 20
-};
 
 static void add_line(struct subuids *subuids, const char *line) {
     AUTO(strings_done) struct strings fields = {0};
@@ -27,14 +21,12 @@ static void add_line(struct subuids *subuids, const char *line) {
 
 void subuids_read(struct subuids *ret, const char *root) {
     *ret = (struct subuids){0};
-    AUTO_FREE char *path = xasprintf("%s/etc/subuid", root);
-    AUTO_CLOSE int fd = sysfs_open(AT_FDCWD, path, O_RDONLY);
-    AUTO(buffer_done) struct buffer text = {0};
-    if (fd < 0 || buffer_read_all(&text, fd, LARGEST_FILE) < 0)
+    AUTO_FREE char *text = sysfs_read(root, "/etc/subuid");
+    if (!text)
         return;
 
     AUTO(strings_done) struct strings lines = {0};
-    strings_add_words(&lines, buffer_text(&text), "\r\n");
+    strings_add_words(&lines, text, "\r\n");
     for (size_t i = 0; i < lines.count; i++)
         if (lines.items[i][0] != '#')
             add_line(ret, lines.items[i]);

@@ -217,13 +217,9 @@ static bool check_parameters(struct query *query) {
 }
 
 static bool some_set_has_tracepoints(const struct query *query) {
-    for (size_t i = 0; i < query->n_chosen; i++) {
-        const struct plan *plan = query->chosen[i].set->spec->plan;
-        for (size_t g = 0; g < plan->n_groups; g++)
-            for (size_t m = 0; m < plan->groups[g].n_members; m++)
-                if (plan->groups[g].members[m].class == EVENT_TRACEPOINT)
-                    return true;
-    }
+    for (size_t i = 0; i < query->n_chosen; i++)
+        if (plan_has_class(query->chosen[i].set->spec->plan, EVENT_TRACEPOINT))
+            return true;
     return false;
 }
 
