@@ -15,6 +15,8 @@ struct catalog_options {
      * once a second, since modules and probes come and go, and their ids are used again. */
     int (*load_tracepoints)(void *userdata, struct buffer *lines, struct error *error);
     void *userdata;
+    /* The clock by which what was loaded grows old. NULL for the system's. */
+    uint64_t (*now)(void *userdata);
     bool generic_names_pmu; /* the kernel takes a PMU's type in bits 63..32 of a generic event */
 };
 

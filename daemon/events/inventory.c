@@ -5,8 +5,18 @@
 
 #define REFRESH_NS NS_PER_S
 
+static uint64_t system_time(UNUSED void *userdata) {
+    return clock_ns(CLOCK_MONOTONIC);
+}
+
+static uint64_t now(const struct inventory *inventory) {
+    return inventory->options.now(inventory->options.userdata);
+}
+
 void inventory_init(struct inventory *inventory, const struct catalog_options *options) {
     *inventory = (struct inventory){.options = *options, .vendor = vendor_new(options->root)};
+    if (!options->now)
+        inventory->options.now = system_time;
 }
 
 void inventory_done(struct inventory *inventory) {
@@ -21,13 +31,13 @@ void inventory_done(struct inventory *inventory) {
 const struct pmu_list *inventory_pmus(struct inventory *inventory) {
     if (!inventory->pmus.items) {
         pmu_list_init(&inventory->pmus, inventory->options.root);
-        inventory->pmus_loaded_ns = clock_ns(CLOCK_MONOTONIC);
+        inventory->pmus_loaded_ns = now(inventory);
     }
     return &inventory->pmus;
 }
 
 bool inventory_refresh_pmus(struct inventory *inventory) {
-    if (!inventory->pmus.items || clock_ns(CLOCK_MONOTONIC) - inventory->pmus_loaded_ns < REFRESH_NS)
+    if (!inventory->pmus.items || now(inventory) - inventory->pmus_loaded_ns < REFRESH_NS)
         return false;
     pmu_list_done(&inventory->pmus);
     return true;

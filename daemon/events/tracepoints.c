@@ -21,7 +21,7 @@ static void index_lines(struct tracepoints *tracepoints) {
 }
 
 void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns) {
-    if (tracepoints->text && clock_ns(CLOCK_MONOTONIC) - tracepoints->loaded_ns < max_age_ns)
+    if (tracepoints->text && options->now(options->userdata) - tracepoints->loaded_ns < max_age_ns)
         return;
     tracepoints_done(tracepoints);
 
@@ -32,7 +32,7 @@ void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_opti
     if (r < 0 && !tracepoints->failure.message)
         error_format(&tracepoints->failure, "tracefs cannot be read");
     tracepoints->text = xstrdup(r < 0 ? "" : buffer_text(&lines));
-    tracepoints->loaded_ns = clock_ns(CLOCK_MONOTONIC);
+    tracepoints->loaded_ns = options->now(options->userdata);
     index_lines(tracepoints);
 }
 

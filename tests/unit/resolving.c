@@ -11,6 +11,11 @@ static int load_tracepoints(void *userdata, struct buffer *lines, struct error *
     return 0;
 }
 
+static uint64_t bench_time(void *userdata) {
+    const struct bench *bench = userdata;
+    return bench->now_ns;
+}
+
 struct bench *bench_new(struct machine *machine, bool generic_names_pmu) {
     struct bench *bench = xcalloc(1, sizeof(*bench));
     bench->machine = machine;
@@ -20,6 +25,7 @@ struct bench *bench_new(struct machine *machine, bool generic_names_pmu) {
         .root = machine->root,
         .load_tracepoints = load_tracepoints,
         .userdata = bench,
+        .now = bench_time,
         .generic_names_pmu = generic_names_pmu,
     });
     return bench;

@@ -1,6 +1,7 @@
 /* A catalog on a hand-made machine, and plans as short text to compare with. */
 #pragma once
 
+#include "common/number.h"
 #include "events/catalog.h"
 #include "machine.h"
 #include "unit.h"
@@ -10,6 +11,7 @@ struct bench {
     struct catalog *catalog;
     struct resolve_options options;
     const char *tracepoints; /* the lines that tracefs gives, or NULL if it cannot be read */
+    uint64_t now_ns;         /* moves only when a test moves it */
     unsigned tracepoint_loads;
 
     /* Of the last call. */

@@ -9,6 +9,11 @@ static int load_tracepoints(UNUSED void *userdata, struct buffer *lines, UNUSED 
     return 0;
 }
 
+static uint64_t fake_time(void *userdata) {
+    struct kernel *kernel = userdata;
+    return kernel->now(kernel);
+}
+
 struct sim *sim_new(struct machine *machine) {
     struct sim *sim = xcalloc(1, sizeof(*sim));
     *sim = (struct sim){.machine = machine,
@@ -26,8 +31,11 @@ void sim_write_config(const struct sim *sim, const char *config) {
 
 void sim_start(struct sim *sim, const char *config) {
     sim_write_config(sim, config);
-    sim->catalog = catalog_new(&(struct catalog_options){
-        .root = sim->machine->root, .load_tracepoints = load_tracepoints, .generic_names_pmu = true});
+    sim->catalog = catalog_new(&(struct catalog_options){.root = sim->machine->root,
+                                                         .load_tracepoints = load_tracepoints,
+                                                         .userdata = &sim->fake->kernel,
+                                                         .now = fake_time,
+                                                         .generic_names_pmu = true});
     const struct server_options options = {.kernel = &sim->fake->kernel,
                                            .features = &sim->fake->features,
                                            .source = {sim->config_path, true, sim->machine->root, sim->catalog},

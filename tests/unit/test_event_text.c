@@ -269,7 +269,10 @@ TEST(what_a_module_brings_is_found_a_second_later) {
     bench->tracepoints = "broken line\nkvm:kvm_exit 99\n";
     machine_add_pmu(bench->machine, "late", 40, "");
 
-    usleep(1100000);
+    bench->now_ns += NS_PER_S - 1;
+    assert_int_equal(bench_resolve(bench, "kvm:kvm_exit"), -ENOENT);
+    assert_int_equal(bench_resolve(bench, "late/config=1/"), -ENOENT);
+    bench->now_ns++;
     assert_string_equal(bench_codes(bench, "kvm:kvm_exit,late/config=1/"), "{2:63}{40:1}");
 }
 
@@ -322,7 +325,7 @@ TEST(a_number_that_the_kernel_gave_to_another_is_not_kept) {
     bench->tracepoints = "probe:a 99\nprobe:b 98\n";
     machine_add_pmu(bench->machine, "early", 41, "");
     machine_add_pmu(bench->machine, "late", 40, "");
-    usleep(1100000);
+    bench->now_ns += NS_PER_S;
     assert_string_equal(bench_codes(bench, "probe:*,early/config=1/"), "{2:63}{2:62}{41:1}");
 }
 
