@@ -1,5 +1,6 @@
 /* What one user can make the daemon hold, and that all of it comes back. */
 #include <malloc.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "host/task.h"
@@ -319,11 +320,34 @@ static void do_everything(struct sim *sim) {
     sim_advance(sim, 10 * S, 1);
 }
 
+static pthread_barrier_t all_running;
+
+static void await_the_others(UNUSED struct job *job) {
+    pthread_barrier_wait(&all_running);
+}
+
+static void do_nothing(UNUSED struct job *job) {
+}
+
+/* glibc keeps a block with each stack that it has cached, so the heap takes a step whenever more threads run at once
+ * than ever before. After this, none of those steps is still to come. */
+static void run_many_threads_at_once(struct workers *workers) {
+    struct job jobs[16];
+    pthread_barrier_init(&all_running, NULL, ARRAY_SIZE(jobs));
+    for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+        jobs[i] = (struct job){.run = await_the_others, .done = do_nothing, .lane = &jobs[i], .rank = RANK_SETS};
+        workers_submit(workers, &jobs[i]);
+    }
+    workers_drain(workers);
+    pthread_barrier_destroy(&all_running);
+}
+
 /* LeakSanitizer misses what stays reachable, such as a cache that only grows. */
 TEST(the_heap_does_not_grow_with_use) {
     if (!is_sanitized())
         skip();
     AUTO(sim_freep) struct sim *sim = sim_started(machine_new_hybrid(), OPEN_SET);
+    run_many_threads_at_once(sim->server->engine.workers);
     size_t least[2] = {SIZE_MAX, SIZE_MAX};
     for (size_t round = 0; round < 40; round++) {
         do_everything(sim);
