@@ -66,7 +66,8 @@ The group Cache also has *l1d_miss_rate*, *l1i_miss_rate*, *llc_miss_rate*,
 in %.
 
 The group Power has *package_watts*, *core_watts*, *dram_watts*, *gpu_watts* and
-*platform_watts*, from the RAPL energy events.
+*platform_watts*, from the RAPL energy events. On AMD, *core_watts* is the sum of
+*power_core/energy-core/* over the cores.
 
 The group Memory has *memory_read_bandwidth*, *memory_write_bandwidth* and their
 sum *memory_bandwidth*, in MB/s, from Intel's memory controllers.

@@ -52,6 +52,7 @@ const struct builtin_metric builtin_metrics[] = {
 
     WATTS("package_watts", "pkg", "the processor packages"),
     WATTS("core_watts", "cores", "the cores"),
+    {"core_watts", "Power", "power_core/energy-core/", "power_core@energy-core@ / duration_time", "W"},
     WATTS("dram_watts", "ram", "memory"),
     WATTS("gpu_watts", "gpu", "the integrated graphics"),
     WATTS("platform_watts", "psys", "the whole platform"),

@@ -5,7 +5,7 @@
 #include "events/expression.h"
 
 enum builtin_events {
-    EVENTS_AS_NAMED, /* each role is the name of its event on every machine */
+    EVENTS_AS_NAMED, /* each role is the name of its event */
     EVENTS_TOPDOWN,
     EVENTS_MEMORY,
 };

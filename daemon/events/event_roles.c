@@ -58,7 +58,7 @@ static const struct alias_role {
     {"topdown-recovery-bubbles"},
     {"energy-pkg", "power/energy-pkg/", "Joules"},
     {"energy-cores", "power/energy-cores/", "Joules"},
-    {"energy-core", "power/energy-cores/", "Joules"},
+    {"energy-core", "power_core/energy-core/", "Joules"},
     {"energy-ram", "power/energy-ram/", "Joules"},
     {"energy-gpu", "power/energy-gpu/", "Joules"},
     {"energy-psys", "power/energy-psys/", "Joules"},

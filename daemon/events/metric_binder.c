@@ -137,12 +137,22 @@ static size_t bind_definition(struct binder *binder, const struct metric_definit
     return *known - 1;
 }
 
+/* A later row stands in for the first on machines that have its event. */
+static const struct builtin_metric *choose_row(struct binder *binder, const struct builtin_metric *metric) {
+    for (const struct builtin_metric *row = metric + 1; row < builtin_next(metric); row++) {
+        const size_t index = find_input(binder, row->line);
+        if (binder->inputs[index].plan)
+            return row;
+    }
+    return metric;
+}
+
 static size_t bind_builtin(struct binder *binder, const struct builtin_metric *metric) {
     if (metric->events != EVENTS_AS_NAMED)
         return formula_add_missing(binder->formula, "%s depends on the hardware, so no other metric can use it",
                                    metric->name);
     AUTO(expression_done) struct expression expression = {0};
-    builtin_parse(metric, &expression);
+    builtin_parse(choose_row(binder, metric), &expression);
     return bind_expression(binder, &expression, binder->pmu, true);
 }
 

@@ -98,6 +98,30 @@ TEST(watts_and_bandwidth_do_not_depend_on_the_spelling_having_a_scale) {
     rig_expect_metrics(&rig, "memory_read_bandwidth:uncore_imc_0 memory_read_bandwidth:uncore_imc_1");
 }
 
+TEST(core_watts_takes_the_event_that_the_machine_has) {
+    static const char *const spellings[][3] = {{"power", "energy-cores", "0,4"},
+                                               {"power_core", "energy-core", "0,2,4,6"}};
+    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+        const char *pmu = spellings[i][0], *alias = spellings[i][1];
+        struct machine *machine = machine_new_two_socket();
+        AUTO_FREE char *files = xasprintf("cpumask=%s format/event=config:0-7 events/%s=event=1 events/%s.unit=Joules "
+                                          "events/%s.scale=0.5",
+                                          spellings[i][2], alias, alias, alias);
+        machine_add_pmu(machine, pmu, 30, files);
+        AUTO(rig_done)
+        struct rig rig = rig_with_file(machine, "[{\"MetricName\":\"twice\",\"MetricExpr\":\"2*core_watts\"}]");
+
+        AUTO_FREE char *event = xasprintf("%s/%s/", pmu, alias), *counts = xasprintf("%s=100", event);
+        rig_plan(&rig, event, NULL);
+        rig_expect(&rig, "core_watts", counts, 25);
+        rig_plan(&rig, NULL, "core_watts twice");
+        rig_expect_metrics(&rig, "core_watts twice");
+        assert_int_equal(rig.plan->n_events, 1);
+        rig_expect(&rig, "core_watts", counts, 25);
+        rig_expect(&rig, "twice", counts, 50);
+    }
+}
+
 TEST(asking_opens_only_what_is_lacking) {
     AUTO(rig_done) struct rig rig = rig_make(machine_new_two_socket());
     rig_plan(&rig, NULL, "IPC ipc");
@@ -195,6 +219,7 @@ int main(void) {
         cmocka_unit_test(only_events_in_the_same_modes_make_a_ratio),
         cmocka_unit_test(core_types_are_not_mixed),
         cmocka_unit_test(watts_and_bandwidth_do_not_depend_on_the_spelling_having_a_scale),
+        cmocka_unit_test(core_watts_takes_the_event_that_the_machine_has),
         cmocka_unit_test(asking_opens_only_what_is_lacking),
         cmocka_unit_test(a_metric_that_the_machine_lacks_is_null_with_the_reason),
         cmocka_unit_test(refusals),
