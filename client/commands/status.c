@@ -115,7 +115,7 @@ static void add_remarks(struct buffer *out, const json_object *status) {
 }
 
 static void add_usage(struct buffer *out, const json_object *usage) {
-    static const char *const headings[] = {"UID", "CONNECTIONS", "MEASUREMENTS", "DESCRIPTORS", "QUEUED"};
+    static const char *const headings[] = {"UID", "CONNECTIONS", "MEASUREMENTS", "DESCRIPTORS", "QUEUED", "HELD"};
     AUTO(table_done) struct table table = {0};
     for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
         table_add_column(&table, headings[i], i == 0 ? ALIGN_LEFT : ALIGN_RIGHT);
@@ -127,6 +127,7 @@ static void add_usage(struct buffer *out, const json_object *usage) {
         table_add(&table, count_of(user, "measurements").text);
         table_add(&table, count_of(user, "descriptors").text);
         table_add(&table, format_bytes(field_number(user, "queued_bytes")).text);
+        table_add(&table, format_bytes(field_number(user, "held_bytes")).text);
     }
     add_block(out, &table);
 }

@@ -62,6 +62,13 @@ def test_a_table_marks_what_is_not_exact_and_says_why(mixed):
         assert remark in text
 
 
+def test_status_shows_all_that_a_user_is_charged(scripted):
+    usage = dict(uid=501, connections=2, measurements=3, descriptors=4, queued_bytes=5 << 10, held_bytes=6 << 20)
+    table = rows(scripted(Status={"usage": [usage]}).client("status").stdout)
+    assert table["UID"] == ["CONNECTIONS", "MEASUREMENTS", "DESCRIPTORS", "QUEUED", "HELD"]
+    assert table["501"] == ["2", "3", "4", "5", "KiB", "6", "MiB"]
+
+
 def test_a_table_states_the_window_that_it_really_covers(mixed):
     assert "over the last 10s, the nearest to 5m" in mixed.client("read", "--last", "5m").stdout
     assert "nearest" not in mixed.client("read", "--last", "10").stdout
