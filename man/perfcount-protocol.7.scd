@@ -93,6 +93,11 @@ event. There *state*, *reason* and *missing_ns* describe the window alone, while
 	*node*, *pmu* or *cgroup*. The parts add up to the total, but for cgroups
 	that are listed in *nested* or that ended over ten minutes ago.
 
+	A die is named as *S0-D0* and a core as *S0-D0-C3*, by the kernel's ids.
+	Where core ids begin anew in each cluster or node, the second core of a name
+	gets *#2*, and so on. That counts the cores of the reading, so sets with
+	different *CPUs=* can name such a core differently.
+
 *raw*
 	Also give each part's *raw*, *enabled_ns*, *running_ns* and *state*. It
 	implies *by* cpu unless another is given.
