@@ -143,9 +143,8 @@ void explain_write(struct catalog *catalog, const struct plan *plan, explain_ext
                    struct buffer *out) {
     struct explainer explainer = {
         .catalog = catalog, .root = catalog_root(catalog), .extra = extra, .userdata = userdata, .out = out};
-    struct cpu_lists lists;
-    topology_read_lists(explainer.root, &lists);
-    explainer.online = explainer.one_a_socket = lists.online;
+    topology_read_online(explainer.root, &explainer.online);
+    explainer.one_a_socket = explainer.online;
     for (size_t i = 0; i < plan->n_groups; i++)
         if (plan->groups[i].placement == PLACE_ONE_A_SOCKET) {
             topology_keep_one_a_socket(explainer.root, &explainer.one_a_socket);

@@ -5,18 +5,12 @@
 
 #define REFRESH_NS NS_PER_S
 
-static uint64_t system_time(UNUSED void *userdata) {
-    return clock_ns(CLOCK_MONOTONIC);
-}
-
 static uint64_t now(const struct inventory *inventory) {
-    return inventory->options.now(inventory->options.userdata);
+    return inventory->options.now ? inventory->options.now(inventory->options.userdata) : clock_ns(CLOCK_MONOTONIC);
 }
 
 void inventory_init(struct inventory *inventory, const struct catalog_options *options) {
     *inventory = (struct inventory){.options = *options, .vendor = vendor_new(options->root)};
-    if (!options->now)
-        inventory->options.now = system_time;
 }
 
 void inventory_done(struct inventory *inventory) {
@@ -44,13 +38,17 @@ bool inventory_refresh_pmus(struct inventory *inventory) {
 }
 
 const struct tracepoints *inventory_tracepoints(struct inventory *inventory) {
-    tracepoints_load(&inventory->tracepoints, &inventory->options, UINT64_MAX);
+    if (!inventory->tracepoints.text) {
+        tracepoints_init(&inventory->tracepoints, &inventory->options);
+        inventory->tracepoints_loaded_ns = now(inventory);
+    }
     return &inventory->tracepoints;
 }
 
 const struct tracepoints *inventory_refresh_tracepoints(struct inventory *inventory) {
-    tracepoints_load(&inventory->tracepoints, &inventory->options, REFRESH_NS);
-    return &inventory->tracepoints;
+    if (now(inventory) - inventory->tracepoints_loaded_ns >= REFRESH_NS)
+        tracepoints_done(&inventory->tracepoints);
+    return inventory_tracepoints(inventory);
 }
 
 static void add_code(void *userdata, const struct vendor_event *event) {

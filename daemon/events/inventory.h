@@ -23,6 +23,7 @@ struct inventory {
     struct pmu_list pmus;
     uint64_t pmus_loaded_ns;
     struct tracepoints tracepoints;
+    uint64_t tracepoints_loaded_ns;
     struct vendor_codes core_codes;
 };
 

@@ -254,12 +254,11 @@ int resolve_text(struct inventory *inventory, const char *text, const struct res
         .plan = fresh,
         .fault = fault,
         .events_before = before->n_events,
+        .counters = plan_count_members(before),
     };
     /* A request may come as many texts, and is limited as a whole. */
     if (options->max_events > 0)
         fresh->effort = before->effort;
-    for (size_t i = 0; i < before->n_groups; i++)
-        resolver.counters += before->groups[i].n_members;
 
     const int r = resolve_groups(&resolver);
     grouping_done(&resolver.grouping);

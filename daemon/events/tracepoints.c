@@ -20,11 +20,8 @@ static void index_lines(struct tracepoints *tracepoints) {
     qsort(tracepoints->items, tracepoints->count, sizeof(*tracepoints->items), compare_tracepoints);
 }
 
-void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns) {
-    if (tracepoints->text && options->now(options->userdata) - tracepoints->loaded_ns < max_age_ns)
-        return;
-    tracepoints_done(tracepoints);
-
+void tracepoints_init(struct tracepoints *tracepoints, const struct catalog_options *options) {
+    *tracepoints = (struct tracepoints){0};
     AUTO(buffer_done) struct buffer lines = {0};
     const int r = options->load_tracepoints
                       ? options->load_tracepoints(options->userdata, &lines, &tracepoints->failure)
@@ -32,7 +29,6 @@ void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_opti
     if (r < 0 && !tracepoints->failure.message)
         error_format(&tracepoints->failure, "tracefs cannot be read");
     tracepoints->text = xstrdup(r < 0 ? "" : buffer_text(&lines));
-    tracepoints->loaded_ns = options->now(options->userdata);
     index_lines(tracepoints);
 }
 

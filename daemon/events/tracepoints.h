@@ -14,7 +14,6 @@ struct tracepoints {
     size_t count;
     char *text;
     struct error failure; /* why there are none */
-    uint64_t loaded_ns;
 };
 
 /* The function tracer, which would hook every function in the kernel, has this id everywhere. */
@@ -22,8 +21,7 @@ enum {
     FUNCTION_TRACER_ID = 1
 };
 
-/* Does nothing if they were loaded less than MAX_AGE_NS ago. */
-void tracepoints_load(struct tracepoints *tracepoints, const struct catalog_options *options, uint64_t max_age_ns);
+void tracepoints_init(struct tracepoints *tracepoints, const struct catalog_options *options);
 void tracepoints_done(struct tracepoints *tracepoints);
 
 const struct tracepoint *tracepoints_find(const struct tracepoints *tracepoints, const char *name);

@@ -1,6 +1,7 @@
 /* What to count, as plain numbers: the part of perf_event_attr that a counting event needs. It has no padding. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum attr_flag {
@@ -29,3 +30,7 @@ struct attr {
     uint32_t bp_type;
     uint32_t precise_ip;
 };
+
+static inline bool attr_same_configs(const struct attr *a, const struct attr *b) {
+    return a->config == b->config && a->config1 == b->config1 && a->config2 == b->config2 && a->config3 == b->config3;
+}
