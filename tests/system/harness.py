@@ -56,6 +56,11 @@ def as_user(uid, groups=()):
     return {"user": uid, "group": uid, "extra_groups": list(groups)} if uid else {}
 
 
+def capture(command, **options):
+    """Runs COMMAND to its end, whatever its status, and keeps its output as text."""
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False, **options)
+
+
 def wait_until(condition, what, timeout=TIMEOUT):
     deadline = time.monotonic() + timeout
     while not (result := condition()):

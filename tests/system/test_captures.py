@@ -4,11 +4,10 @@ import csv
 import json
 import os
 import re
-import subprocess
 import tarfile
 
 import pytest
-from harness import TIMEOUT, need, need_tool, outside_data
+from harness import capture, need, need_tool, outside_data
 
 BROADWELL = "intel-broadwell-ep-2s"
 PMUS = "sys/bus/event_source/devices"
@@ -31,8 +30,7 @@ def machines(tmp_path_factory):
 
 
 def run(programs, root, *arguments):
-    command = [programs / "perfcountd", "--root", root, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+    done = capture([programs / "perfcountd", "--root", root, *arguments])
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
     return done
 
@@ -135,7 +133,7 @@ def test_every_event_string_has_its_stated_meaning(programs, machines):
 def perf_codes(root, text):
     environment = {**os.environ, "SYSFS_PATH": str(root / "sys"), "PERF_CPUID": "GenuineIntel-6-4F-1"}
     command = ["perf", "stat", "-vv", "-a", "-e", text, "true"]
-    log = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT, check=False).stderr
+    log = capture(command, env=environment).stderr
     assert "perf_event_attr:" in log, log
     attr = log.split("perf_event_attr:")[1].split("-----")[0]
     # perf leaves out what is 0, and shows a union as "{ bp_addr, config1 }".

@@ -1,10 +1,9 @@
 """The daemon where the system refuses it something: it serves what it can, or ends and says why."""
 
 import os
-import subprocess
 
 import pytest
-from harness import SOURCE, TIMEOUT, need_root, wait_until
+from harness import SOURCE, capture, need_root, wait_until
 
 REFUSE = SOURCE / "tests/system/refuse.py"
 
@@ -32,7 +31,7 @@ def test_it_never_serves_without_its_privileges_split_and_dropped(programs, scra
     command = [REFUSE, call, "EPERM", programs / "perfcountd", "--config", os.devnull, "--socket", scratch / "socket"]
     # LeakSanitizer itself needs clone.
     env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, env=env, check=False)
+    done = capture(command, env=env)
     assert done.returncode == 1 and told in done.stderr and "serving" not in done.stderr
 
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import OTHER_USER, TIMEOUT, USER, as_user, encode, need_root, need_tool, wait_until
+from harness import OTHER_USER, TIMEOUT, USER, as_user, capture, encode, need_root, need_tool, wait_until
 
 CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 
@@ -33,8 +33,7 @@ def kernel_switches():
 
 
 def run_daemon(programs, *arguments, **options):
-    command = [programs / "perfcountd", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False, **options)
+    return capture([programs / "perfcountd", *map(str, arguments)], **options)
 
 
 def test_an_unused_uid_sees_the_faults_of_a_pinned_workload_on_its_cpu(daemon, programs):

@@ -11,7 +11,7 @@ import time
 import urllib.parse
 
 import pytest
-from harness import SOURCE, TIMEOUT, USER, as_user, need, need_root, need_tool, wait_until
+from harness import SOURCE, TIMEOUT, USER, as_user, capture, need, need_root, need_tool, wait_until
 from scripted import HANG_UP, HOSTILE, SECOND, event, reading, refusal, sets
 
 RULES = [SOURCE / "client/exporter/recording.rules.yml", SOURCE / "client/exporter/alerting.rules.yml"]
@@ -309,8 +309,7 @@ def test_by_default_it_listens_on_loopback_only(programs, scratch):
 
 def test_mistakes_on_the_command_line(programs, scratch):
     def run(*arguments):
-        command = [programs / "perfcount-exporter", "--socket", scratch / "none", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+        done = capture([programs / "perfcount-exporter", "--socket", scratch / "none", *arguments])
         return done.returncode, done.stdout + done.stderr
 
     for address in ["9767", "localhost:9767", "127.0.0.1", "127.0.0.1:1x", "::1", ""]:

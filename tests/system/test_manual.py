@@ -7,7 +7,7 @@ import shlex
 import subprocess
 
 import pytest
-from harness import SOURCE, TIMEOUT, USER, as_user, need_tool
+from harness import SOURCE, TIMEOUT, USER, as_user, capture, need_tool
 
 PAGES = [path.read_text() for path in sorted(SOURCE.glob("man/*.scd"))]
 # scdoc halves backslashes, even in a literal block.
@@ -21,14 +21,10 @@ def blocks(pattern):
     return found
 
 
-def run(*command, **options):
-    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False, **options)
-
-
 def check(programs, folder, config):
     """The warnings of perfcountd --check, which must pass."""
     (folder / "perfcountd.conf").write_text(config)
-    done = run(programs / "perfcountd", "--check", "--config", folder / "perfcountd.conf")
+    done = capture([programs / "perfcountd", "--check", "--config", folder / "perfcountd.conf"])
     assert done.returncode == 0, config + done.stderr
     return done.stderr
 
@@ -46,8 +42,9 @@ def written_calls():
 
 
 def calls_in_help(programs):
-    overview = run(programs / "perfcount", "--help").stdout
-    texts = [run(programs / "perfcount", name, "--help").stdout for name in re.findall(r"^  (\w+)  ", overview, re.M)]
+    overview = capture([programs / "perfcount", "--help"]).stdout
+    commands = re.findall(r"^  (\w+)  ", overview, re.M)
+    texts = [capture([programs / "perfcount", name, "--help"]).stdout for name in commands]
     return client_calls("\n".join(text.partition("Examples:")[2] for text in [overview, *texts]))
 
 
@@ -90,7 +87,7 @@ def test_prometheus_takes_its_configuration(scratch):
     need_tool("promtool")
     for config in blocks("^scrape_configs:"):
         (scratch / "prometheus.yml").write_text(config)
-        done = run("promtool", "check", "config", scratch / "prometheus.yml")
+        done = capture(["promtool", "check", "config", scratch / "prometheus.yml"])
         assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -105,5 +102,5 @@ def test_prometheus_takes_its_configuration(scratch):
 def test_the_protocols_programs_work_for_an_ordinary_user(daemon, pattern, interpreter, expected):
     need_tool("socat")
     (program,) = blocks(pattern)
-    done = run(interpreter, "-c", program.replace(SOCKET, str(daemon.socket)), cwd="/", **as_user(USER))
+    done = capture([interpreter, "-c", program.replace(SOCKET, str(daemon.socket))], cwd="/", **as_user(USER))
     assert done.returncode == 0 and re.search(expected, done.stdout), done.stdout + done.stderr

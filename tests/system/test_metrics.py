@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from harness import TIMEOUT, outside_data
+from harness import capture, outside_data
 
 MINE = {
     "MetricName": "touched",
@@ -18,8 +18,7 @@ BROKEN = {"MetricName": "broken", "MetricExpr": "cs / (faults"}
 
 def check(programs, folder):
     (folder / "perfcountd.conf").write_text("")
-    command = [programs / "perfcountd", "--check", "--config", folder / "perfcountd.conf"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+    done = capture([programs / "perfcountd", "--check", "--config", folder / "perfcountd.conf"])
     return done.returncode, done.stdout + done.stderr
 
 

@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from harness import OTHER_USER, TIMEOUT, USER, as_user, need, need_tool, wait_until
+from harness import OTHER_USER, TIMEOUT, USER, as_user, capture, need, need_tool, wait_until
 
 GETPPID = "syscalls:sys_enter_getppid"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "cwd": "/"}
@@ -148,7 +148,7 @@ def test_a_caller_in_another_pid_namespace_measures_the_right_tasks(daemon, work
     stat = daemon.client_command("stat", "-x,", "-e", GETPPID)
     # The shell has number 1 in there, and becomes the workload once stat has attached to it.
     attach = f'mkfifo $0; "$@" 1 sh -c "echo > $0; exec cat $0" & read x < $0; exec {workload} getppid 77 wait 0'
-    done = subprocess.run([*isolate, *stat, workload, "getppid", "66"], capture_output=True, text=True, timeout=TIMEOUT)
+    done = capture([*isolate, *stat, workload, "getppid", "66"])
     assert rows(done.stderr)[0][0] == "66"
     for option in ("-p", "-t"):
         fifo = daemon.folder / option

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import SOURCE, TIMEOUT, need_tool
+from harness import SOURCE, capture, need_tool
 
 INTERFACE = SOURCE / "daemon/server/io.perfcount.varlink"
 
@@ -34,7 +34,7 @@ def varlinkctl(varlinkctl_command, daemon):
 
 
 def run(command, status=0):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, check=False)
+    done = capture(command)
     assert done.returncode == status, done.stderr
     return done
 
