@@ -64,6 +64,7 @@ class Archive:
             "Dir::State": self.folder,
             "Dir::State::status": "/dev/null",
             "Dir::Cache": self.folder,
+            "Dir::Cache::pkgcache": "pkgcache.bin",  # container images turn it off, and each call parses the lists anew
             "Dir::Etc::sourcelist": self.folder / "sources.list",
             "Dir::Etc::sourceparts": "-",
         }
