@@ -45,7 +45,17 @@ test('client_text', program, suite: 'unit', env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'
 wrapped_calls = get_option('b_lto') ? {} : {
     'failures': ['openat64', 'opendir'],
     'probe': ['perf_open'],
-    'stub': ['cap_init', 'fsopen', 'getsockopt', 'ioctl', 'memfd_create', 'pidfd_read_pid', 'tracefs_open', 'wire_send'],
+    'stub': [
+        'cap_init',
+        'faccessat',
+        'fsopen',
+        'getsockopt',
+        'ioctl',
+        'memfd_create',
+        'pidfd_read_pid',
+        'tracefs_open',
+        'wire_send',
+    ],
 }
 foreach name, calls : wrapped_calls
     program = executable(

@@ -18,7 +18,7 @@
 
 /* Each is the errno that a call fails with, or 0. The opener keeps those that were set when it was forked. */
 static struct faults {
-    int sending_descriptors, tracefs, fdinfo, memfd, peer_groups, capabilities, mounting;
+    int sending_descriptors, tracefs, fdinfo, memfd, peer_groups, capabilities, mounting, searching;
     bool has_filters; /* the kernel takes any filter, or refuses it with `filter` */
     int filter;
 } faults;
@@ -56,6 +56,10 @@ WRAP(cap_t, cap_init, void) {
 
 WRAP(int, fsopen, const char *name, unsigned flags) {
     return faults.mounting ? fail_with(faults.mounting) : __real_fsopen(name, flags);
+}
+
+WRAP(int, faccessat, int dir_fd, const char *path, int mode, int flags) {
+    return faults.searching ? fail_with(faults.searching) : __real_faccessat(dir_fd, path, mode, flags);
 }
 
 WRAP(int, ioctl, int fd, unsigned long request, void *argument) {
@@ -168,6 +172,15 @@ TEST(tracefs_is_used_only_where_it_has_events) {
     assert_int_equal(tracefs_list(fd, &(struct buffer){0}), -ENOENT);
 }
 
+TEST(a_closed_tracefs_is_not_taken_for_a_missing_one) {
+    if (access("/sys/kernel/tracing", F_OK) < 0)
+        skip();
+    faults = (struct faults){.mounting = EPERM, .searching = EACCES};
+    assert_int_equal(tracefs_open(), -EACCES);
+    faults.searching = ENOENT;
+    assert_int_equal(tracefs_open(), -ENOENT);
+}
+
 TEST(a_caller_whose_groups_are_unknown_is_nobody) {
     int pair[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair), 0);
@@ -192,6 +205,7 @@ int main(void) {
         cmocka_unit_test(a_filter_goes_through_the_opener_only_where_the_kernel_wants_a_capability),
         cmocka_unit_test(without_tracefs_no_tracepoint_opens_and_the_cure_is_named),
         cmocka_unit_test(tracefs_is_used_only_where_it_has_events),
+        cmocka_unit_test(a_closed_tracefs_is_not_taken_for_a_missing_one),
         cmocka_unit_test(a_caller_whose_groups_are_unknown_is_nobody),
         cmocka_unit_test(an_opener_that_cannot_drop_its_capabilities_does_not_start),
     };
