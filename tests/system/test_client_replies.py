@@ -13,7 +13,7 @@ import termios
 import time
 
 import pytest
-from harness import SOURCE
+from harness import SOURCE, capture
 from scripted import HANG_UP, HOSTILE, HOSTILE_SHOWN, SECOND, event, reading, refusal, sets
 
 COMMANDS = "read get watch history snapshot check stat list explain info status lease reload".split()
@@ -272,7 +272,7 @@ def test_a_missing_daemon_is_named(scripted):
     server.socket.unlink()
     assert str(server.socket) in server.client("read", status=3).stderr
     environment = {**os.environ, "PERFCOUNT_SOCKET": str(server.socket)}
-    done = subprocess.run([server.programs / "perfcount", "status"], env=environment, capture_output=True, text=True)
+    done = capture([server.programs / "perfcount", "status"], env=environment)
     assert done.returncode == 3 and str(server.socket) in done.stderr
 
 
@@ -376,7 +376,7 @@ def test_help_has_examples_and_the_manual_has_every_option(scripted, command):
 def test_each_program_speaks_in_its_own_name(programs, name):
     if not (programs / name).exists():
         pytest.skip("built without ncursesw")
-    done = subprocess.run([programs / name, "--bogus"], capture_output=True, text=True)
+    done = capture([programs / name, "--bogus"])
     assert (done.returncode, done.stderr) == (2, f"{name}: unknown option --bogus\nSee '{name} --help'.\n")
 
 
@@ -390,7 +390,7 @@ def test_top_is_found_beside_the_program_and_then_on_the_path(programs, scratch)
 
     def top():
         command = [scratch / "perfcount", "--socket", scratch / "none", "top", "--any", "thing"]
-        return subprocess.run(command, env={**os.environ, "PATH": str(scratch / "bin")}, capture_output=True, text=True)
+        return capture(command, env={**os.environ, "PATH": str(scratch / "bin")})
 
     assert top().returncode == 1
     for folder in (scratch / "bin", scratch):

@@ -33,7 +33,7 @@ def samples(text):
 
 def promtool(*arguments, text=None):
     need_tool("promtool")
-    done = subprocess.run(["promtool", *arguments], input=text, text=True, capture_output=True, check=False)
+    done = capture(["promtool", *arguments], input=text)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

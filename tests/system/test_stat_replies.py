@@ -4,10 +4,9 @@ import csv
 import json
 import os
 import re
-import subprocess
 
 import pytest
-from harness import need, need_tool
+from harness import capture, need, need_tool
 from scripted import HOSTILE, HOSTILE_SHOWN, SECOND, event, reading
 
 CLOCK = event(2 * SECOND)
@@ -105,7 +104,7 @@ def test_metrics_go_beside_their_event_and_rates_beside_the_rest(measuring):
 def test_only_the_layout_for_people_groups_digits_and_only_where_the_locale_does(measuring, scratch):
     need_tool("localedef")
     source = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
-    subprocess.run(["localedef", "-c", scratch / "xx"], input=source, text=True, capture_output=True)
+    capture(["localedef", "-c", scratch / "xx"], input=source)
     need((scratch / "xx/LC_NUMERIC").exists(), "needs to compile a locale")
     server = measuring(*[reading({"task-clock": CLOCK})] * 5)
 
