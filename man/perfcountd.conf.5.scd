@@ -56,6 +56,12 @@ then every minute. A name that has been found keeps its number until a reload.
 	*everyone*, the default, or *trusted*: who may open measurements, and so
 	use *perfcount stat*.
 
+*Sample=*, *Probe=*
+	*nobody*, the default, *trusted* or *everyone*: who may sample their own
+	tasks with *perfcount record*, and who may count function calls, SDT probes
+	and breakpoints in them. A reload narrows either at once, but only a restart
+	widens it. Read *perfcount-security*(7) first.
+
 *DefaultSets=*
 	With *no*, only the built-in sets that have a section of their own are
 	opened.

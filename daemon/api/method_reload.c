@@ -92,6 +92,8 @@ static void apply(struct job *job) {
         return;
 
     check_metrics(outcome->setup, server->engine.setup);
+    access_warn_of_widening(&outcome->setup->config->grants, &server->engine.features->granted,
+                            &outcome->setup->warnings);
     if (setup_log(outcome->setup) < 0) {
         log_write(LOG_ERR, NULL, "the configuration was not reloaded, and nothing has changed");
     } else {

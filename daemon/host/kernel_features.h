@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "host/grants.h"
+
 enum capability {
     CAPABILITY_NONE,
     CAPABILITY_PERFMON,
@@ -58,6 +60,8 @@ struct features {
     int32_t paranoid;
     bool selinux_enforcing;
     int8_t virtualized; /* -1 where unknown */
+
+    struct grants granted; /* as the opener was told */
 };
 
 /* Fills in those that take no privilege. */

@@ -26,6 +26,7 @@ opener_build = custom_target(
         '../bpf/by_cgroup.bpf.c',
         '../bpf/maps.h',
         '../host/attr.h',
+        '../host/grants.h',
         '../host/kernel.h',
         '../host/kernel_features.h',
         '../host/tasks/task_rights.h',

@@ -173,6 +173,14 @@ static int set_filter(int counter_fd, int filter_fd) {
     return ioctl(counter_fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
 }
 
+static int learn_grants(struct opener *opener, const struct grants *grants) {
+    if (opener->knows_grants)
+        return -EFORBIDDEN;
+    opener->knows_grants = true;
+    opener->features.granted = *grants;
+    return 0;
+}
+
 static int carry_out(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds,
                      struct opener_result *result) {
     struct opener_request request;
@@ -194,6 +202,8 @@ static int carry_out(struct opener *opener, const void *message, size_t size, co
         return request.with == (WITH_GROUP | WITH_FILTER) ? set_filter(fds->items[0], fds->items[1]) : -EBADMSG;
     case OPENER_LOAD_BPF:
         return bpf_load(&request.bpf, &result->fds);
+    case OPENER_GRANT:
+        return learn_grants(opener, &request.grants);
     case OPENER_EXIT:
         return -ESHUTDOWN;
     default:

@@ -7,10 +7,15 @@
 
 struct opener {
     struct features features;
+    bool knows_grants;   /* features.granted is final; until then it admits nobody */
     int tracefs_fd;      /* or a negative errno */
     struct strings pmus; /* as last listed */
     int64_t *pmu_types;  /* of each of those */
 };
+
+static inline bool opener_grants(const struct opener *opener, enum grant grant) {
+    return opener->features.granted.admits[grant] != ADMIT_NOBODY;
+}
 
 void opener_done(struct opener *opener);
 

@@ -198,3 +198,35 @@ int access_check_plan(enum standing standing, bool no_guests, const struct plan 
     const char *refusal = access_plan_refusal(standing, no_guests, plan, &member);
     return refusal ? error_set(error, -EACCES, "%s: %s", plan->events[member->event].name, refusal) : 0;
 }
+
+static const struct {
+    const char *key, *subject;
+} grant_words[GRANT_END] = {[GRANT_SAMPLE] = {"Sample", "sampling"}, [GRANT_PROBE] = {"Probe", "probing"}};
+
+int access_check_grant(enum grant grant, enum standing standing, const struct grants *now,
+                       const struct grants *at_start, struct error *error) {
+    const char *key = grant_words[grant].key, *subject = grant_words[grant].subject;
+    const uint32_t needed = standing == STANDING_ORDINARY ? ADMIT_EVERYONE : ADMIT_TRUSTED;
+    if (now->admits[grant] == ADMIT_NOBODY)
+        return error_set(error, -EACCES,
+                         "%s is off, as %s=nobody; root can set %s=trusted or %s=everyone in [Daemon] and restart "
+                         "perfcountd, after reading perfcount-security(7)",
+                         subject, key, key, key);
+    if (now->admits[grant] < needed)
+        return error_set(error, -EACCES, "%s=trusted keeps %s for trusted callers; ask to join TrustedGroup=", key,
+                         subject);
+    if (at_start->admits[grant] < needed)
+        return error_set(error, -EACCES,
+                         "%s= did not admit you when perfcountd started, and only a restart widens it; ask root to "
+                         "restart perfcountd",
+                         key);
+    return 0;
+}
+
+void access_warn_of_widening(const struct grants *now, const struct grants *at_start, struct strings *warnings) {
+    for (enum grant grant = 0; grant < GRANT_END; grant++)
+        if (now->admits[grant] > at_start->admits[grant])
+            strings_addf(warnings,
+                         "%s= admits more than when perfcountd started, which takes effect only with a restart",
+                         grant_words[grant].key);
+}

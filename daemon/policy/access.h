@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "host/grants.h"
 #include "plan/plan.h"
 
 /* The peer's credentials, as they were when it connected. */
@@ -52,6 +53,13 @@ const char *access_refusal(enum standing standing, bool no_guests, const struct 
                            const struct plan_member *member);
 /* -EACCES unless every member passes. */
 int access_check_plan(enum standing standing, bool no_guests, const struct plan *plan, struct error *error);
+
+/* -EACCES, with a message that names the key, unless both the configuration as it is NOW and as it was AT_START admit
+ * the caller. */
+int access_check_grant(enum grant grant, enum standing standing, const struct grants *now,
+                       const struct grants *at_start, struct error *error);
+/* Adds a warning for each key that admits more NOW than it did AT_START. */
+void access_warn_of_widening(const struct grants *now, const struct grants *at_start, struct strings *warnings);
 
 #define MEASURE_IS_CLOSED "Measure=trusted keeps measurements for trusted callers; ask to join TrustedGroup="
 /* The first refusal among a plan's members, and that member; or NULL. */

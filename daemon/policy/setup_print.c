@@ -14,6 +14,8 @@ static void print_daemon(const struct config *config, struct buffer *out) {
     buffer_printf(out, "[Daemon]\nTrustedGroup=%s\nPublicInterval=%s\nMeasure=%s\nDefaultSets=%s\n",
                   config->trusted_group, format_duration(config->public_interval_ns).text,
                   config->everyone_measures ? "everyone" : "trusted", yes_no(config->default_sets));
+    buffer_printf(out, "Sample=%s\nProbe=%s\n", admission_names[config->grants.admits[GRANT_SAMPLE]],
+                  admission_names[config->grants.admits[GRANT_PROBE]]);
     buffer_printf(out, "CountGuests=%s\n",
                   config->count_guests == GUESTS_AUTO ? "auto" : yes_no(config->count_guests == GUESTS_YES));
     buffer_printf(out, "EventTables=%s\n", config->event_tables ?: "");

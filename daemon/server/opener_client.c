@@ -228,6 +228,14 @@ int opener_client_await_features(struct opener_client *opener) {
     return 0;
 }
 
+int opener_client_grant(struct opener_client *opener, const struct grants *grants) {
+    const int r = ask(opener, &(struct opener_request){.command = OPENER_GRANT, .grants = *grants}, NULL, 0, false);
+    if (r < 0)
+        return log_error(r, "cannot tell the opener what Sample= and Probe= admit: %s", strerror(-r));
+    opener->features.granted = *grants;
+    return 0;
+}
+
 enum opener_health opener_client_health(struct opener_client *opener) {
     /* A dying process closes its socket a moment before its status can be had. */
     const bool dying = opener->broken && poll(&(struct pollfd){.fd = opener->fd}, 1, 0) > 0;

@@ -24,6 +24,8 @@ struct opener_client {
 int opener_client_start(struct opener_client *opener, const char *root, const char *socket_path);
 /* Waits for the opener's probe, which must come before any request. Logs what went wrong. */
 int opener_client_await_features(struct opener_client *opener);
+/* Tells the opener what Sample= and Probe= admit, for as long as it runs. Logs what went wrong. */
+int opener_client_grant(struct opener_client *opener, const struct grants *grants);
 /* Tells the opener to end, and waits a little for that. Accepts a client that is still zeroed. */
 void opener_client_stop(struct opener_client *opener);
 

@@ -222,6 +222,9 @@ static int start_server(struct service *service, const struct service_options *o
     const bool is_sound = setup_log(setup) == 0;
     if (!is_sound && !service->activated)
         return -EINVAL;
+    r = opener_client_grant(&service->opener, &setup->config->grants);
+    if (r < 0)
+        return r;
 
     const uint64_t needed = quota_limit_for(setup_descriptors(setup, options->root)) + DESCRIPTORS_FOR_CLIENTS;
     const uint64_t limit = settle_descriptor_limit(MAX(needed, service->given_descriptor_limit));

@@ -29,6 +29,7 @@ static const struct builtin {
     "system.slice/*slurmstepd.scope/job_*"
 
 const char *const method_names[METHOD_END] = {"kernel", "bpf"};
+const char *const admission_names[ADMISSION_END] = {"nobody", "trusted", "everyone"};
 
 struct config *config_new(void) {
     struct config *config = xcalloc(1, sizeof(*config));

@@ -6,6 +6,7 @@
 #include "common/memory.h"
 #include "common/text.h"
 #include "host/cgroup_owner.h"
+#include "host/grants.h"
 
 #define UNSET UINT64_MAX
 #define JOBS_CORE_EVENTS "{cycles,instructions}"
@@ -63,11 +64,14 @@ enum guests {
     GUESTS_YES
 };
 
+extern const char *const admission_names[ADMISSION_END];
+
 struct config {
     char *trusted_group;
     char *trusted_group_origin; /* NULL unless TrustedGroup= is given */
     uint64_t public_interval_ns;
     bool everyone_measures;
+    struct grants grants;
     bool default_sets;
     enum guests count_guests;
     char *event_tables; /* NULL for the cache */

@@ -277,7 +277,7 @@ static int assign_max_cgroups(const struct assignment *a) {
     return *a->value ? assign_limit(a, &info, &a->set->max_cgroups) : 0;
 }
 
-/* Returns which of NAMES the value is. An empty one is the default. */
+/* Returns which of NAMES the value is. An empty one is the default. ORIGIN may be NULL. */
 static int assign_choice(const struct assignment *a, const char *const *names, int count, const char *wanted,
                          char **origin) {
     int choice = 0;
@@ -285,8 +285,10 @@ static int assign_choice(const struct assignment *a, const char *const *names, i
         choice++;
     if (choice == count)
         return bad_value(a, wanted);
-    free(*origin);
-    *origin = *a->value ? xstrdup(a->origin) : NULL;
+    if (origin) {
+        free(*origin);
+        *origin = *a->value ? xstrdup(a->origin) : NULL;
+    }
     return choice;
 }
 
@@ -302,6 +304,20 @@ static int assign_owner(const struct assignment *a) {
     return MIN(r, 0);
 }
 
+static int assign_grant(const struct assignment *a, enum grant grant) {
+    const int r = assign_choice(a, admission_names, ADMISSION_END, "nobody, trusted or everyone", NULL);
+    a->config->grants.admits[grant] = r < 0 ? ADMIT_NOBODY : (uint32_t)r;
+    return MIN(r, 0);
+}
+
+static int assign_sample(const struct assignment *a) {
+    return assign_grant(a, GRANT_SAMPLE);
+}
+
+static int assign_probe(const struct assignment *a) {
+    return assign_grant(a, GRANT_PROBE);
+}
+
 enum {
     IN_DAEMON = 1,
     IN_SET = 2
@@ -315,6 +331,8 @@ static const struct {
     {"TrustedGroup", IN_DAEMON, assign_trusted_group},
     {"PublicInterval", IN_DAEMON | IN_SET, assign_public_interval},
     {"Measure", IN_DAEMON, assign_measure},
+    {"Sample", IN_DAEMON, assign_sample},
+    {"Probe", IN_DAEMON, assign_probe},
     {"DefaultSets", IN_DAEMON, assign_default_sets},
     {"CountGuests", IN_DAEMON, assign_count_guests},
     {"EventTables", IN_DAEMON, assign_event_tables},
