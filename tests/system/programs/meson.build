@@ -12,3 +12,12 @@ executable('batch', 'batch.c', override_options: ['b_sanitize=none', 'b_coverage
 
 shared_module('miscount', 'miscount.c', name_prefix: '', override_options: ['b_sanitize=none', 'b_coverage=false'])
 shared_module('stray_call', 'stray_call.c', name_prefix: '', override_options: ['b_sanitize=none', 'b_coverage=false'])
+
+foreach name, frames : {'split': '-fno-omit-frame-pointer', 'split-dwarf': '-fomit-frame-pointer'}
+    executable(
+        name,
+        'split.c',
+        c_args: [frames, '-fno-optimize-sibling-calls'],
+        override_options: ['b_sanitize=none', 'b_coverage=false'],
+    )
+endforeach
