@@ -14,6 +14,7 @@
 
 enum {
     READ_SIZE = 16384,
+    RAW_READ_SIZE = 256 << 10,
     /* json-c takes lengths as int. */
     LONGEST_REPLY = 1 << 30
 };
@@ -110,7 +111,8 @@ void connection_done(struct connection *connection) {
 static void encode_call(struct buffer *out, const struct call *call) {
     buffer_add_text(out, strchr(call->method, '.') ? "{\"method\":\"" : "{\"method\":\"io.perfcount.");
     buffer_add_text(out, call->method);
-    buffer_add_text(out, call->more ? "\",\"more\":true,\"parameters\":{" : "\",\"parameters\":{");
+    buffer_add_text(out, call->more ? "\",\"more\":true" : call->upgrade ? "\",\"upgrade\":true" : "\"");
+    buffer_add_text(out, ",\"parameters\":{");
     if (call->parameters)
         buffer_add(out, call->parameters->data, call->parameters->length);
     buffer_add(out, "}}", sizeof("}}"));
@@ -167,6 +169,19 @@ static int decode_reply(struct connection *connection, size_t length, json_objec
     return 1;
 }
 
+/* Returns 1, or 0 if nothing has arrived. */
+static int read_more(struct connection *connection, size_t least_room, struct error *error) {
+    struct buffer *input = &connection->input;
+    char *room = buffer_reserve(input, least_room);
+    const ssize_t n = recv(connection->fd, room, input->capacity - input->length, MSG_DONTWAIT);
+    if (n < 0 && errno == EAGAIN)
+        return 0;
+    if (n <= 0)
+        return error_set(error, -ENOTCONN, "the daemon at %s closed the connection", connection->path);
+    input->length += (size_t)n;
+    return 1;
+}
+
 int connection_next(struct connection *connection, json_object **ret, struct error *error) {
     struct buffer *input = &connection->input;
     for (;;) {
@@ -178,14 +193,22 @@ int connection_next(struct connection *connection, json_object **ret, struct err
             return error_set(error, -EPROTO, "what answers at %s sends a reply without end", connection->path);
         connection->searched = input->length;
 
-        char *room = buffer_reserve(input, READ_SIZE);
-        const ssize_t n = recv(connection->fd, room, input->capacity - input->length, MSG_DONTWAIT);
-        if (n < 0 && errno == EAGAIN)
-            return 0;
-        if (n <= 0)
-            return error_set(error, -ENOTCONN, "the daemon at %s closed the connection", connection->path);
-        input->length += (size_t)n;
+        const int r = read_more(connection, READ_SIZE, error);
+        if (r <= 0)
+            return r;
     }
+}
+
+struct buffer *connection_raw_input(struct connection *connection) {
+    return &connection->input;
+}
+
+int connection_receive_raw(struct connection *connection, bool wait, struct error *error) {
+    if (wait && poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1,
+                     poll_timeout(clock_ns(CLOCK_MONOTONIC) + connection->timeout_ns)) == 0)
+        return timed_out(connection, error);
+    const int r = read_more(connection, RAW_READ_SIZE, error);
+    return MIN(r, 0);
 }
 
 int connection_receive(struct connection *connection, json_object **ret, struct error *error) {

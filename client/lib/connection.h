@@ -42,7 +42,7 @@ struct call {
     const char *method;
     /* The members of the parameters, from json_writer.h, without the braces round them. May be NULL. */
     const struct buffer *parameters;
-    bool more;
+    bool more, upgrade;
     const int *fds;
     size_t n_fds;
 };
@@ -71,6 +71,11 @@ int connection_await(struct connection *connection, json_object **ret, struct er
 /* Sends, then receives. RET may be NULL. */
 int connection_call(struct connection *connection, const char *method, const struct buffer *parameters,
                     json_object **ret, struct error *error);
+
+/* After a call with upgrade: the bytes that have come after the last reply, of which the caller consumes its own. */
+struct buffer *connection_raw_input(struct connection *connection);
+/* Adds what has arrived to those. With WAIT, it waits for some, for at most the time-out. */
+int connection_receive_raw(struct connection *connection, bool wait, struct error *error);
 
 /* The time-out for poll() that ends at DEADLINE_NS of CLOCK_MONOTONIC: 0 once it has passed. */
 int poll_timeout(uint64_t deadline_ns);

@@ -59,6 +59,7 @@ static const struct {
     const char *name;
     call_step *start;
     bool streams;
+    bool upgrades; /* other bytes than replies follow its first reply */
 } methods[] = {
     {OUR_INTERFACE ".Read", method_read},
     {OUR_INTERFACE ".Watch", method_watch, true},
@@ -74,6 +75,7 @@ static const struct {
     {OUR_INTERFACE ".PauseMeasurement", method_pause_measurement},
     {OUR_INTERFACE ".ResumeMeasurement", method_resume_measurement},
     {OUR_INTERFACE ".CloseMeasurement", method_close_measurement},
+    {OUR_INTERFACE ".Sample", method_sample, .upgrades = true},
     {OUR_INTERFACE ".Lease", method_lease, true},
     {OUR_INTERFACE ".Reload", method_reload},
     {STANDARD_INTERFACE ".GetInfo", method_get_info},
@@ -106,6 +108,10 @@ void methods_dispatch(struct call *call, const char *method) {
             continue;
         if (methods[i].streams && (!call->more || call->oneway))
             call_fail_standard(call, "ExpectedMore", NULL, NULL, "%s streams; call it with \"more\":true", method);
+        else if (methods[i].upgrades && (!call->upgrade || call->oneway))
+            call_fail(call, "BadRequest", "%s sends binary records; call it with \"upgrade\":true", method);
+        else if (call->upgrade && !methods[i].upgrades)
+            call_fail(call, "BadRequest", "%s sends only JSON; call it without 'upgrade'", method);
         else
             methods[i].start(call);
         return;

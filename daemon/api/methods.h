@@ -12,6 +12,7 @@ call_step method_host, method_list, method_explain;
 call_step method_status;
 call_step method_measure, method_read_measurement, method_watch_measurement;
 call_step method_pause_measurement, method_resume_measurement, method_close_measurement;
+call_step method_sample;
 call_step method_lease, method_reload;
 
 /* A reload that no client asked for. Its outcome goes to the log. */

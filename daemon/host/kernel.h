@@ -11,6 +11,7 @@
 
 #include "bpf/maps.h"
 #include "host/attr.h"
+#include "host/sampling.h"
 #include "host/tasks/task_rights.h"
 
 /* The opener's own refusals and its silence, as errnos that perf_event_open never gives. */
@@ -57,6 +58,9 @@ struct kernel {
      * -1. */
     void (*open)(struct kernel *kernel, const struct attr *attrs, size_t count, const struct target *target,
                  int group_fd, int *fds);
+    /* The same for a sampling event on a thread, once for each of its CPUs. */
+    void (*open_sampling)(struct kernel *kernel, const struct sampling *sampling, const struct target *target,
+                          int *fds);
     /* Returns the bytes read: 0 for a pinned group that lost its counters. */
     ssize_t (*read)(struct kernel *kernel, int fd, struct group_values *values, size_t size);
     int (*enable)(struct kernel *kernel, int fd, bool on);

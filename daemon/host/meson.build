@@ -16,6 +16,7 @@ daemon_sources += files(
     'kernel_features.c',
     'preopened.c',
     'release.c',
+    'sampling.c',
     'sysfs.c',
     'tasks/task.c',
     'tasks/task_rights.c',

@@ -29,6 +29,7 @@ enum opener_command {
     OPENER_SET_FILTER,       /* takes a counter, and a memfd with its filter */
     OPENER_LOAD_BPF,         /* the reply carries the descriptors of enum bpf_fd */
     OPENER_GRANT,            /* works once, and the server sends it before it serves any client */
+    OPENER_SAMPLE,           /* takes a pidfd; the reply carries the sampling events that opened */
     OPENER_EXIT,             /* has no reply */
 };
 
@@ -51,11 +52,14 @@ struct opener_request {
     struct task_rights rights; /* of the client that wants the thread measured */
     struct bpf_settings bpf;
     struct grants grants;
+    struct sampling sampling;
 };
+
+_Static_assert((int)SAMPLE_CPUS_AT_ONCE <= (int)OPEN_AT_ONCE, "a reply has an error for each CPU");
 
 struct opener_reply {
     int32_t value;                /* not negative, or a negative errno */
-    int32_t errors[OPEN_AT_ONCE]; /* for each attr, 0 or a negative errno */
+    int32_t errors[OPEN_AT_ONCE]; /* for each attr, or CPU of a sampling event, 0 or a negative errno */
 };
 
 /* A reply and the descriptors that travel with it. */

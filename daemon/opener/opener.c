@@ -30,8 +30,16 @@ static bool has_type(const char *pmu, uint32_t type) {
     return sysfs_read_int("", -1, PMU_DIRECTORY "/%s/type", pmu) == type;
 }
 
+static bool pmu_counts(const char *pmu) {
+    return !pmu_refusal("", pmu);
+}
+
+static bool pmu_is_core(const char *pmu) {
+    return pmu_counts(pmu) && sysfs_exists("", PMU_DIRECTORY "/%s/cpus", pmu);
+}
+
 /* A type that no PMU has is refused too: a forbidden PMU could take it between this check and the open. */
-static int check_pmu(struct opener *opener, uint32_t type) {
+static int check_pmu(struct opener *opener, uint32_t type, bool (*admits)(const char *pmu)) {
     if (type < PERF_TYPE_MAX)
         return 0;
 
@@ -39,7 +47,7 @@ static int check_pmu(struct opener *opener, uint32_t type) {
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < opener->pmus.count; i++)
             if (opener->pmu_types[i] == type && has_type(opener->pmus.items[i], type))
-                return pmu_refusal("", opener->pmus.items[i]) ? -EFORBIDDEN : 0;
+                return admits(opener->pmus.items[i]) ? 0 : -EFORBIDDEN;
 
         strings_done(&opener->pmus);
         sysfs_list("", &opener->pmus, PMU_DIRECTORY);
@@ -64,13 +72,28 @@ static int check_attr(struct opener *opener, const struct attr *attr) {
     switch (attr->type) {
     case PERF_TYPE_HARDWARE:
     case PERF_TYPE_HW_CACHE:
-        return check_pmu(opener, (uint32_t)(attr->config >> 32));
+        return check_pmu(opener, (uint32_t)(attr->config >> 32), pmu_counts);
     case PERF_TYPE_TRACEPOINT:
         return check_tracepoint(opener, attr->config);
     case PERF_TYPE_BREAKPOINT:
         return range_is_in_user_space(attr->config1, attr->config2) ? 0 : -EFORBIDDEN;
     default:
-        return check_pmu(opener, attr->type);
+        return check_pmu(opener, attr->type, pmu_counts);
+    }
+}
+
+static int check_sampled(struct opener *opener, const struct attr *attr) {
+    switch (attr->type) {
+    case PERF_TYPE_HARDWARE:
+    case PERF_TYPE_HW_CACHE:
+        return check_pmu(opener, (uint32_t)(attr->config >> 32), pmu_is_core);
+    case PERF_TYPE_SOFTWARE:
+        return sampling_takes_software(attr->config) ? 0 : -EFORBIDDEN;
+    case PERF_TYPE_TRACEPOINT:
+    case PERF_TYPE_BREAKPOINT:
+        return -EFORBIDDEN;
+    default:
+        return check_pmu(opener, attr->type, pmu_is_core);
     }
 }
 
@@ -111,6 +134,14 @@ static void open_each(struct opener *opener, const struct opener_request *reques
     }
 }
 
+static void open_sampling(const struct opener_request *request, struct opener_result *result) {
+    for (size_t i = 0; i < request->sampling.n_cpus; i++) {
+        union kernel_attr attr = {.words = {0}};
+        sampling_attr_init(&attr.fields, &request->sampling);
+        result->reply.errors[i] = attach_fd(perf_open(&attr, request->tid, request->sampling.cpus[i], -1, 0), result);
+    }
+}
+
 /* With our capability the kernel makes no check of its own. A thread can change its ids, or die and leave its number
  * to another, at any moment: so it is held by its /proc folder, and checked again before the counters leave this
  * process. */
@@ -128,7 +159,10 @@ static int open_on_task(struct opener *opener, const struct opener_request *requ
     const int r = check_task(task_fd, request);
     if (r < 0)
         return r;
-    open_each(opener, request, request->tid, MAX(request->cpu, -1), group_fd, 0, result);
+    if (request->command == OPENER_SAMPLE)
+        open_sampling(request, result);
+    else
+        open_each(opener, request, request->tid, MAX(request->cpu, -1), group_fd, 0, result);
     return check_task(task_fd, request);
 }
 
@@ -147,6 +181,16 @@ static int open_counters(struct opener *opener, const struct opener_request *req
         return -EINVAL;
     open_each(opener, request, cgroup_fd, request->cpu, group_fd, cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0, result);
     return 0;
+}
+
+static int sample_task(struct opener *opener, const struct opener_request *request, int pidfd,
+                       struct opener_result *result) {
+    if (!opener_grants(opener, GRANT_SAMPLE))
+        return -EFORBIDDEN;
+    if (!sampling_is_valid(&request->sampling) || request->tid <= 0)
+        return -EINVAL;
+    const int r = check_sampled(opener, &request->sampling.event);
+    return r < 0 ? r : open_on_task(opener, request, pidfd, -1, result);
 }
 
 static int list_tracepoints(struct opener *opener) {
@@ -204,6 +248,8 @@ static int carry_out(struct opener *opener, const void *message, size_t size, co
         return bpf_load(&request.bpf, &result->fds);
     case OPENER_GRANT:
         return learn_grants(opener, &request.grants);
+    case OPENER_SAMPLE:
+        return request.with == WITH_PIDFD ? sample_task(opener, &request, fds->items[0], result) : -EBADMSG;
     case OPENER_EXIT:
         return -ESHUTDOWN;
     default:

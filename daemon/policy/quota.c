@@ -19,12 +19,16 @@ enum {
 static const struct {
     enum limit limit;
     const char *noun;
+    bool binds_trusted;
 } resources[RESOURCE_END] = {
     [RESOURCE_CONNECTIONS] = {LIMIT_CONNECTIONS, "connections"},
     [RESOURCE_MEASUREMENTS] = {LIMIT_MEASUREMENTS, "measurements"},
     [RESOURCE_DESCRIPTORS] = {LIMIT_DESCRIPTORS, "descriptors"},
-    [RESOURCE_QUEUED_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes"},
+    /* A trusted caller too may stop reading its replies. */
+    [RESOURCE_QUEUED_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes", true},
     [RESOURCE_HELD_BYTES] = {LIMIT_HELD_BYTES, "bytes held for streams and measurements"},
+    [RESOURCE_SAMPLE_RATE] = {LIMIT_SAMPLE_RATE, "samples a second", true},
+    [RESOURCE_RING_BYTES] = {LIMIT_RING_BYTES, "bytes of rings", true},
 };
 
 struct account {
@@ -40,6 +44,7 @@ struct account {
 struct quota {
     pthread_mutex_t lock;
     uint64_t descriptor_limit, pool, reserve;
+    uint64_t lockable;
     uint64_t limits[LIMIT_END];
     uint64_t held[RESOURCE_END];
     uint64_t ordinary_bytes;
@@ -61,6 +66,7 @@ struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_E
     quota->descriptor_limit = descriptor_limit;
     quota->pool = minus(descriptor_limit, OWN_DESCRIPTORS + MIN(descriptor_limit / 8, MOST_TRANSIENT));
     quota->reserve = MIN(quota->pool / 4, MOST_RESERVED);
+    quota->lockable = UINT64_MAX;
     quota->sets = (struct account){.quota = quota, .trusted = true, .refs = 1};
     quota_set_limits(quota, limits);
     return quota;
@@ -78,6 +84,12 @@ void quota_free(struct quota *quota) {
 void quota_set_limits(struct quota *quota, const uint64_t limits[LIMIT_END]) {
     pthread_mutex_lock(&quota->lock);
     memcpy(quota->limits, limits, sizeof(quota->limits));
+    pthread_mutex_unlock(&quota->lock);
+}
+
+void quota_set_lockable(struct quota *quota, uint64_t bytes) {
+    pthread_mutex_lock(&quota->lock);
+    quota->lockable = bytes;
     pthread_mutex_unlock(&quota->lock);
 }
 
@@ -147,9 +159,14 @@ static uint64_t total_bytes_room(const struct account *account) {
     return minus(minus(quota->limits[LIMIT_TOTAL_BYTES], of_others) / 2, bytes_of(account));
 }
 
+static uint64_t lockable_room(const struct account *account) {
+    const uint64_t held = account->held[RESOURCE_RING_BYTES];
+    const uint64_t left = minus(account->quota->lockable, account->quota->held[RESOURCE_RING_BYTES] - held);
+    return minus(account->trusted ? left : left / 2, held);
+}
+
 static uint64_t own_room(const struct account *account, enum resource resource) {
-    /* A trusted caller is limited only in queued bytes, since it too may stop reading its replies. */
-    if (account->trusted && resource != RESOURCE_QUEUED_BYTES)
+    if (account->trusted && !resources[resource].binds_trusted)
         return UINT64_MAX;
     return minus(account->quota->limits[resources[resource].limit], account->held[resource]);
 }
@@ -181,6 +198,12 @@ static int check_charge(const struct account *account, enum resource resource, u
                      "this needs %" PRIu64 " descriptors, and perfcountd can spare %" PRIu64 " of its %" PRIu64
                      "; raise LimitNOFILE= in its unit (or ulimit -Hn), or count fewer events",
                      amount, pool_room(account), quota->descriptor_limit);
+    } else if (resource == RESOURCE_RING_BYTES && amount > lockable_room(account)) {
+        error_format(error,
+                     "this needs %" PRIu64 " bytes of locked memory, and perfcountd can spare %" PRIu64
+                     " of its %" PRIu64
+                     "; raise LimitMEMLOCK= in its unit (or ulimit -Hl), or wait for other recordings to end",
+                     amount, lockable_room(account), quota->lockable);
     } else if (is_bytes && amount > total_bytes_room(account)) {
         limit = LIMIT_TOTAL_BYTES;
         error_format(error,

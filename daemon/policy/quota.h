@@ -4,7 +4,7 @@
  *
  * Descriptors come from one pool. Sets leave a reserve for clients. Ordinary users together leave a reserve for trusted
  * callers and the sets, and each may hold at most half of what the others have left, so that nobody can lock out the
- * next. The bytes of all ordinary users are a pool too, shared by the same rule.
+ * next. The bytes of all ordinary users are a pool too, shared by the same rule, and so is the memory that rings lock.
  */
 #pragma once
 
@@ -20,6 +20,8 @@ enum resource {
     RESOURCE_DESCRIPTORS,
     RESOURCE_QUEUED_BYTES, /* requests that wait, and replies that are unread */
     RESOURCE_HELD_BYTES,   /* what open calls and measurements keep, by estimate */
+    RESOURCE_SAMPLE_RATE,  /* samples a second that one thread can give, over all events */
+    RESOURCE_RING_BYTES,   /* locked in memory */
     RESOURCE_END
 };
 
@@ -29,6 +31,8 @@ struct account;
 struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_END]);
 void quota_free(struct quota *quota);
 void quota_set_limits(struct quota *quota, const uint64_t limits[LIMIT_END]);
+/* The daemon's RLIMIT_MEMLOCK. Until this is called there is no such limit. */
+void quota_set_lockable(struct quota *quota, uint64_t bytes);
 
 /* The RLIMIT_NOFILE under which sets may hold this many. */
 uint64_t quota_limit_for(uint64_t set_descriptors);

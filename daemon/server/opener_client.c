@@ -49,6 +49,13 @@ static bool is_known_to_lack(const struct opener_client *opener, const struct at
     return opener->features.lacks_generic && (attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE);
 }
 
+/* The descriptor or the error of the INDEXth event asked for. *TAKEN counts the descriptors handed out. */
+static int take_opened(const struct opener_result *result, size_t index, size_t *taken) {
+    const int r = result->reply.value < 0 ? result->reply.value : result->reply.errors[index];
+    /* At the limit on descriptors, the kernel drops the last ones of a message. */
+    return r < 0 ? r : *taken < result->fds.count ? result->fds.items[(*taken)++] : -EMFILE;
+}
+
 static void open_counters(struct kernel *kernel, const struct attr *attrs, size_t count, const struct target *target,
                           int group_fd, int *counters) {
     struct opener_client *opener = CONTAINER_OF(kernel, struct opener_client, kernel);
@@ -70,13 +77,21 @@ static void open_counters(struct kernel *kernel, const struct attr *attrs, size_
     if (request.n_attrs > 0)
         exchange(opener, &request, fds, n_fds, &result);
 
-    /* At the limit on descriptors, the kernel drops the last ones of a message. */
-    for (size_t i = 0, asked = 0, taken = 0; i < count; i++) {
-        const int r = is_known_to_lack(opener, &attrs[i]) ? -ENOENT
-                      : result.reply.value < 0            ? result.reply.value
-                                                          : result.reply.errors[asked++];
-        counters[i] = r < 0 ? r : taken < result.fds.count ? result.fds.items[taken++] : -EMFILE;
-    }
+    for (size_t i = 0, asked = 0, taken = 0; i < count; i++)
+        counters[i] = is_known_to_lack(opener, &attrs[i]) ? -ENOENT : take_opened(&result, asked++, &taken);
+}
+
+static void open_sampling(struct kernel *kernel, const struct sampling *sampling, const struct target *target,
+                          int *fds) {
+    const struct opener_request request = {.command = OPENER_SAMPLE,
+                                           .with = WITH_PIDFD,
+                                           .tid = target->tid,
+                                           .rights = target->rights,
+                                           .sampling = *sampling};
+    struct opener_result result;
+    exchange(CONTAINER_OF(kernel, struct opener_client, kernel), &request, &target->pidfd, 1, &result);
+    for (size_t i = 0, taken = 0; i < sampling->n_cpus; i++)
+        fds[i] = take_opened(&result, i, &taken);
 }
 
 static int pid_of(struct kernel *kernel, int pidfd) {
@@ -202,6 +217,7 @@ int opener_client_start(struct opener_client *opener, const char *root, const ch
     *opener = (struct opener_client){
         .kernel = {.root = root,
                    .open = open_counters,
+                   .open_sampling = open_sampling,
                    .read = read_counter,
                    .enable = enable_counter,
                    .set_filter = set_filter,

@@ -18,6 +18,7 @@
 
 enum {
     DESCRIPTORS_FOR_CLIENTS = 16384, /* beyond what the sets need, where the hard limit can be raised */
+    LOCKABLE_BYTES = 1 << 30,        /* likewise */
     PREPARED_DESCRIPTORS = 8192      /* the descriptor table is grown to this at the start */
 };
 
@@ -27,7 +28,7 @@ struct service {
     struct inherited inherited;
     int listen_fd;
     bool activated; /* the manager holds the socket, which stays open if the daemon ends */
-    rlim_t given_descriptor_limit;
+    rlim_t given_descriptor_limit, lock_limit;
     struct preopened files; /* emptied once the configuration is loaded */
     struct opener_client opener;
     struct catalog *catalog;
@@ -86,6 +87,17 @@ static rlim_t settle_descriptor_limit(rlim_t wanted) {
     getrlimit(RLIMIT_NOFILE, &limit);
     const rlim_t value = MIN(wanted, limit.rlim_max);
     return setrlimit(RLIMIT_NOFILE, &(struct rlimit){value, value}) == 0 ? value : limit.rlim_cur;
+}
+
+/* The kernel charges the rings of all recordings to our RLIMIT_MEMLOCK. Returns the limit in force. */
+static rlim_t raise_lock_limit(void) {
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    const rlim_t most[] = {MAX(limit.rlim_max, (rlim_t)LOCKABLE_BYTES), limit.rlim_max};
+    for (size_t i = 0; i < ARRAY_SIZE(most); i++)
+        if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){most[i], most[i]}) == 0)
+            return most[i];
+    return limit.rlim_cur;
 }
 
 /* Once there are threads, each growth of the descriptor table stalls all who open one for milliseconds. */
@@ -150,6 +162,7 @@ static void on_watchdog(struct alarm *alarm) {
 /* All that the server does with privileges. It parses nothing here. */
 static int start_privileged(struct service *service, const struct service_options *options) {
     service->given_descriptor_limit = raise_descriptor_limit();
+    service->lock_limit = raise_lock_limit();
     inherited_collect(&service->inherited);
 
     const char *own_socket = NULL;
@@ -240,6 +253,7 @@ static int start_server(struct service *service, const struct service_options *o
     r = server_new_idle(&server_options, setup, &service->server);
     if (r < 0)
         return log_error(r, "cannot start: %s", strerror(-r));
+    quota_set_lockable(service->server->engine.quota, service->lock_limit);
 
     if (is_sound) {
         start_sets(service, setup);

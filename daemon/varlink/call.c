@@ -143,6 +143,8 @@ void call_resume(struct call *call, call_step *step) {
 void call_run(struct call *call) {
     while (call->next && !call->offloaded && !call->answered)
         TAKE(call->next)(call);
+    if (call->at_input_end && call->connection->at_end && !call->answered)
+        TAKE(call->at_input_end)(call);
     if (call->answered)
         call_end(call);
 }

@@ -17,7 +17,7 @@ typedef void call_writer(void *state, struct buffer *out);
 
 struct call {
     struct connection *connection;
-    bool open, more, oneway;
+    bool open, more, oneway, upgrade;
     bool answered;  /* the last reply or an error has been sent */
     bool offloaded; /* its job is with the workers */
     bool newline;   /* its request ended with the input, so its replies end with a newline */
@@ -25,6 +25,7 @@ struct call {
     void *state;
     void (*free_state)(void *state);
     call_step *next;
+    call_step *at_input_end; /* unless NULL, runs once the client has shut down its writing side */
     size_t held_bytes;
 
     struct job job;

@@ -105,12 +105,14 @@ static const char *read_envelope(struct call *call) {
             call->parameters = value;
         else if (streq(key, "more") && is_bool)
             call->more = json_object_get_boolean(value);
+        else if (streq(key, "upgrade") && is_bool)
+            call->upgrade = json_object_get_boolean(value);
         else if ((streq(key, "oneway") && is_bool) || is_extension(key))
             continue;
-        else if (value && !(streq(key, "upgrade") && is_bool && !json_object_get_boolean(value))) {
+        else if (value) {
             call_fail(call, "BadRequest",
                       "'%.64s' is unknown or has the wrong type; a request has method (a string), parameters (an "
-                      "object), more and oneway (booleans)",
+                      "object), more, oneway and upgrade (booleans)",
                       key);
             return NULL;
         }

@@ -12,6 +12,8 @@ static void write_account(struct buffer *out, const struct account_usage *accoun
     json_put_uint(out, "descriptors", account->held[RESOURCE_DESCRIPTORS]);
     json_put_uint(out, "queued_bytes", account->held[RESOURCE_QUEUED_BYTES]);
     json_put_uint(out, "held_bytes", account->held[RESOURCE_HELD_BYTES]);
+    json_put_uint(out, "sample_rate", account->held[RESOURCE_SAMPLE_RATE]);
+    json_put_uint(out, "ring_bytes", account->held[RESOURCE_RING_BYTES]);
     json_close_object(out);
 }
 

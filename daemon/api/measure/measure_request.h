@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/measurement.h"
+#include "varlink/call.h"
 
 struct filtered_events {
     const char *events, *filter;
@@ -32,6 +33,10 @@ struct measure_request {
     struct error error;
 };
 
+/* With the defaults, and the caller of CALL. */
+void measure_request_init(struct measure_request *request, const struct call *call);
+void measure_request_done(struct measure_request *request);
+
 /* An ordinary caller may open no counters on CPUs or cgroups. */
 static inline bool measure_request_is_for_sets(const struct measure_request *request) {
     return request->standing == STANDING_ORDINARY && request->spec.kind != METER_TASKS;
@@ -43,3 +48,8 @@ void measure_request_find_peer(struct measure_request *request, int socket_fd, u
 /* Both block. The first fails as catalog_resolve() does. The second: -ESRCH, -EACCES, -EDQUOT or -EINVAL. */
 int measure_request_resolve_events(struct measure_request *request);
 int measure_request_resolve_target(struct measure_request *request);
+
+/* Moves the pidfds that came with the call into the request. Returns false if the call has failed. */
+bool call_claim_pidfds(struct call *call, struct measure_request *request);
+/* Fails the call with what resolving or opening its target returned. */
+void call_fail_target(struct call *call, int code, const struct error *error);

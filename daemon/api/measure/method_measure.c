@@ -45,14 +45,7 @@ static const struct parameter parameters[] = {
     {0},
 };
 
-static void opening_done(void *state) {
-    struct opening *opening = state;
-    struct measure_request *request = &opening->request;
-    waiter_cancel(&opening->waiter);
-    if (opening->measurement)
-        measurement_close(opening->measurement);
-    reading_unref(opening->first);
-
+void measure_request_done(struct measure_request *request) {
     measurement_spec_done(&request->spec, request->kernel, request->account);
     strings_done(&request->events);
     strings_done(&request->metrics);
@@ -66,7 +59,17 @@ static void opening_done(void *state) {
     error_done(&request->error);
 }
 
-static void fail_target(struct call *call, int code, const struct error *error) {
+static void opening_done(void *state) {
+    struct opening *opening = state;
+    waiter_cancel(&opening->waiter);
+    if (opening->measurement)
+        measurement_close(opening->measurement);
+    reading_unref(opening->first);
+
+    measure_request_done(&opening->request);
+}
+
+void call_fail_target(struct call *call, int code, const struct error *error) {
     if (error->limit)
         call_fail_quota(call, error);
     else if (code == -EINVAL)
@@ -83,7 +86,7 @@ static void answer(struct call *call) {
     struct opening *opening = call->state;
     const struct measurement *measurement = opening->measurement;
     if (measurement->spec.attachment.result < 0) {
-        fail_target(call, measurement->spec.attachment.result, &measurement->spec.attachment.error);
+        call_fail_target(call, measurement->spec.attachment.result, &measurement->spec.attachment.error);
         return;
     }
     if (!opening->first) {
@@ -134,7 +137,7 @@ static void open_counters(struct call *call) {
         return;
     }
     if (opening->target_result < 0) {
-        fail_target(call, opening->target_result, &request->error);
+        call_fail_target(call, opening->target_result, &request->error);
         return;
     }
 
@@ -145,7 +148,7 @@ static void open_counters(struct call *call) {
     const int r = measurement_new(&call_server(call)->engine, request->account, request->caller, request->standing,
                                   &request->spec, &opening->measurement, &request->error);
     if (r < 0) {
-        fail_target(call, r, &request->error);
+        call_fail_target(call, r, &request->error);
         return;
     }
     opening->waiter.ready = on_opened;
@@ -208,7 +211,7 @@ static const char *choose_kind(struct measure_request *request) {
     return request->all_user && request->all_kernel ? "all_user and all_kernel exclude each other" : NULL;
 }
 
-static bool claim_pidfds(struct call *call, struct measure_request *request) {
+bool call_claim_pidfds(struct call *call, struct measure_request *request) {
     struct connection *connection = call_connection(call);
     bool good = request->n_pidfds <= connection->n_fds;
     for (size_t i = 0; good && i < request->n_pidfds; i++)
@@ -226,12 +229,9 @@ static bool claim_pidfds(struct call *call, struct measure_request *request) {
     return true;
 }
 
-void method_measure(struct call *call) {
+void measure_request_init(struct measure_request *request, const struct call *call) {
     const struct connection *connection = call_connection(call);
     const struct engine *engine = &call_server(call)->engine;
-    struct opening *opening = call_state(call, sizeof(*opening), opening_done);
-    struct measure_request *request = &opening->request;
-    opening->call = call;
     *request = (struct measure_request){.uid = UNSET,
                                         .inherit = true,
                                         .caller = &connection->caller,
@@ -243,7 +243,17 @@ void method_measure(struct call *call) {
                                         .setup = setup_ref(engine->setup),
                                         .amid_leases = engine->leases > 0,
                                         .spec = {.n_taken = sharing_count_taken(&engine->sharing)}};
-    if (!parameters_read(call, parameters, opening) || !read_filtered(call, opening) || !claim_pidfds(call, request))
+}
+
+void method_measure(struct call *call) {
+    const struct connection *connection = call_connection(call);
+    const struct engine *engine = &call_server(call)->engine;
+    struct opening *opening = call_state(call, sizeof(*opening), opening_done);
+    struct measure_request *request = &opening->request;
+    opening->call = call;
+    measure_request_init(request, call);
+    if (!parameters_read(call, parameters, opening) || !read_filtered(call, opening) ||
+        !call_claim_pidfds(call, request))
         return;
 
     const char *conflict = choose_kind(request);

@@ -288,9 +288,9 @@ static int open_threads(struct pass *pass) {
     return 0;
 }
 
-static int identify(const struct attachment *attachment, struct meter *meter, struct process *process,
-                    struct error *error) {
-    const int pid = meter->counters.kernel->pid_of(meter->counters.kernel, process->pidfd);
+int attachment_identify(const struct attachment *attachment, struct kernel *kernel, struct process *process,
+                        struct error *error) {
+    const int pid = kernel->pid_of(kernel, process->pidfd);
     if (pid == -EBADF)
         return error_set(error, -EINVAL, "a descriptor sent with the request is not a pidfd");
     if (pid < 0)
@@ -304,7 +304,7 @@ static int identify(const struct attachment *attachment, struct meter *meter, st
     process->pid = pid;
     int r = task_status_of(pid, pid, &process->first);
     if (r == 0)
-        r = tracer_find_rights(&attachment->tracer, meter->counters.kernel->root, &process->first, &process->rights);
+        r = tracer_find_rights(&attachment->tracer, kernel->root, &process->first, &process->rights);
     if (r < 0 && !pidfd_has_exited(process->pidfd))
         return error_set(error, -EACCES,
                          "process %d cannot be checked, so it may not be measured; if /proc is mounted "
@@ -325,7 +325,7 @@ static size_t count_unopened(const struct meter *meter, const struct scope *scop
 
 static int open_process(struct attachment *attachment, struct meter *meter, struct process *process,
                         struct error *error) {
-    int r = identify(attachment, meter, process, error);
+    int r = attachment_identify(attachment, meter->counters.kernel, process, error);
     if (r < 0)
         return r;
 

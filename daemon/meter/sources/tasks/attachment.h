@@ -40,6 +40,10 @@ struct attachment {
 
 /* Takes PIDFD, which must have been charged. */
 void attachment_add(struct attachment *attachment, int pidfd);
+/* Finds the pid of one of its processes, and the tracer's rights over it. -ESRCH if it is gone and -EEXIST if it is
+ * named twice, with no message. */
+int attachment_identify(const struct attachment *attachment, struct kernel *kernel, struct process *process,
+                        struct error *error);
 /* -ESRCH if no thread is left, -EACCES if the caller may not, -EDQUOT if the descriptors would not fit. */
 int attachment_open(struct attachment *attachment, struct meter *meter, struct error *error);
 void attachment_done(struct attachment *attachment, struct kernel *kernel, struct account *account);

@@ -1,5 +1,6 @@
 /*
- * The layout of perf.data, which `record` writes and `report` reads. All numbers are in the writer's byte order.
+ * The layout of perf.data, which the daemon streams, `record` writes and `report` reads. All numbers are in the
+ * writer's byte order.
  *
  * A file is a header, the events' attrs with their ids, the records, and then a section for each feature. A pipe is a
  * short header and records alone, so there the attrs and the features are records too.
@@ -28,6 +29,8 @@ struct perf_data_header {
 
 enum {
     PERF_DATA_PIPE_HEADER_SIZE = 16,
+    /* That of the attrs that we write. In a pipe, perf 6.1 reads no other. */
+    PERF_DATA_ATTR_SIZE = 128,
     /* A string in a feature is a 32-bit size, and then text that NULs pad to a multiple of this. */
     PERF_DATA_STRING_ALIGN = 64,
     PERF_DATA_BUILD_ID_SIZE = 20,
@@ -35,6 +38,7 @@ enum {
 
 /* The types of the records that do not come from the kernel. */
 enum perf_data_record {
+    PERF_DATA_RECORD_END = 0,        /* ends the stream of the method Sample, and stands in no file */
     PERF_DATA_RECORD_ATTR = 64,      /* a perf_event_attr, and then its ids */
     PERF_DATA_RECORD_BUILD_ID = 67,  /* a struct perf_data_build_id */
     PERF_DATA_RECORD_FINISHED_ROUND, /* no later record is older than those before the previous such mark */
