@@ -6,6 +6,7 @@ pages = [
     'perfcount-jobs.7',
     'perfcount-metrics.7',
     'perfcount-protocol.7',
+    'perfcount-record.1',
     'perfcount-security.7',
     'perfcount-sharing.7',
     'perfcount-stat.1',

@@ -243,6 +243,32 @@ for name, event in call("ReadMeasurement", id=number)["reading"]["events"].items
     print(name, event["value"])
 ```
 
+# SAMPLING
+
+*Sample* names its tasks as *Measure* does, and is called with *"upgrade":true*, since
+binary records follow its first reply. They are those of a _perf.data_ pipe, in the
+machine's byte order: each starts with a 32-bit type, 16 bits of flags and a 16-bit size, as
+in *perf_event_open*(2).
+
+[[ *Type*
+:[ *Holds*
+|[ 64
+:[ the attr of an event, in 128 bytes, and its id. These come first
+|[ 9
+:[ a sample. A copy of the stack is cut to the part that was filled
+|[ 3, 4, 7, 10
+:[ a task's name, exit, fork or mapping
+|[ 2, 13
+:[ how many records were lost just now, and at the end in all
+|[ 68
+:[ the end of one pass over the CPUs' rings, within which records are not in order of time
+|[ 0
+:[ nothing. It is the last, and a JSON reply with the totals follows it
+
+To end the sampling, shut down the writing side of the socket and read on. It also ends
+when the processes have exited. The daemon sends no mappings from before the call; the
+caller reads those from _/proc_.
+
 # OTHER METHODS
 
 *Host*, *Status*, *List*, *Explain* and *Reload* are behind the commands *info*,

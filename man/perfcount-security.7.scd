@@ -50,6 +50,9 @@ the user who started the daemon. When a check cannot be made, the answer is no.
 |[ Raw codes, uncore, tracepoints, breakpoints
 :[ no
 :[ yes
+|[ Sample their own tasks in user mode
+:[ with *Sample=everyone*
+:[ with *Sample=trusted* too; root any task
 |[ Tracepoint filters
 :[ no
 :[ root
@@ -63,10 +66,10 @@ the user who started the daemon. When a check cannot be made, the answer is no.
 The rules apply to what an event resolves to, not to its spelling. A raw code
 that is exactly a named event counts as that event, so event tables must be
 root's. Refused to everyone, by the
-opener itself, are sampling, the kprobe and uprobe PMUs, trace PMUs such as
+opener itself, are sampling in the kernel or on a whole CPU, the kprobe and uprobe PMUs, trace PMUs such as
 intel_pt, *ftrace:function*, and breakpoints on kernel addresses.
 
-A reload applies at once: a watcher or a measurement that is no longer allowed
+A reload applies at once: a watcher, a measurement or a recording that is no longer allowed
 ends with an error. A connection keeps the groups that it was made with.
 
 ## Whose task it is
@@ -162,6 +165,26 @@ A set that is no longer open is for trusted callers. The files are closed to oth
 	cgroups that their programs run on. See
 	*perfcount-sharing*(7).
 
+*Sample=*
+	Users get addresses, call chains, registers and stack of their own tasks, which
+	they could also get with *ptrace*(2) unless Yama's *ptrace_scope* forbids that. Yama is not
+	applied, so with *--call-graph dwarf* one of a user's programs can read the stack of another.
+	Their programs also run the kernel's sampling code, which has had more flaws than its counting
+	code. They choose only an event, a frequency and a kind of call chain, and never an attr.
+
+	The daemon drops each sample that is not from user mode, and the unfilled part of
+	each copy of a stack, as both can hold kernel addresses. How many samples were dropped is told.
+
+	It takes the records at its own pace, at least ten times a second unless it is overloaded, and checks each task that has any before
+	it sends them. One that has exited by then cannot be checked. So a task that ceases to
+	be dumpable, and exits or becomes dumpable again before the next check, can be seen for that long.
+
+	When the interrupts of hardware samples take long, the kernel lowers
+	*kernel.perf_event_max_sample_rate* for everyone, until root raises it again. That goes by the time that one
+	sample takes, and not by how many there are. *MaxSampleRate=* and the limit on a stack's size bound
+	the load and the length, but on a virtual machine or with deep stacks the rate can still fall. *cpu-clock*
+	never lowers it.
+
 # WHAT IS STILL POSSIBLE
 
 - A caller's own SELinux, AppArmor or seccomp confinement is not applied. A
@@ -223,7 +246,10 @@ owner of *perfcountd*, and writable by its group or by others only if
 digest of the sources that define their messages.
 
 Someone who took over the server could have any counting event opened on any CPU,
-cgroup or task, and more copies of that program loaded. They could not sample, probe, or read memory.
+cgroup or task, and more copies of that program loaded. They could not sample, probe, or read memory,
+unless the configuration allowed that when the daemon started: the opener learns *Sample=* and
+*Probe=* once, before any client is served. If *Sample=* admits anyone, they could sample any
+task's user mode, read its stack, and see the kernel addresses that the server otherwise drops.
 
 Each uid is served in turn, and whatever may block runs off the loop. The limits
 are in *perfcountd.conf*(5).

@@ -111,6 +111,10 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	Measure a command, a process, a service or some CPUs, and report as
 	*perf-stat*(1) does. See *perfcount-stat*(1).
 
+*record* [_options_] [*--*] [_command_]
+	Sample a command or a process of your own, and write _perf.data_. See
+	*perfcount-record*(1).
+
 *list* [*-a*|*--all*] [_pattern_]
 	List the events and metrics that can be counted here, each with its
 	aliases, its description, its unit in parentheses, and its encoding or
@@ -436,7 +440,7 @@ apostrophe before it.
 |  5
 :  *get* has no value to give, or nothing is kept of the span
 
-*stat* and *lease* return their command's status: 128 plus the signal if one
+*stat*, *record* and *lease* return their command's status: 128 plus the signal if one
 ended it, 126 if it cannot be run, and 127 if it is not found. Any failure of
 their own is 125. *check* has the statuses of a plug-in.
 

@@ -111,7 +111,7 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 :[ connections (uid)
 |[ *MaxMeasurements=*
 :[ 256
-:[ open measurements (uid)
+:[ open measurements and recordings (uid)
 |[ *MaxDescriptors=*
 :[ 16384
 :[ counters, connections and descriptors sent (uid)
@@ -124,6 +124,12 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 |[ *MaxTotalBytes=*
 :[ 1G
 :[ those two, for all ordinary users together
+|[ *MaxSampleRate=*
+:[ 10000
+:[ the frequencies of all sampled events together (uid)
+|[ *MaxRingBytes=*
+:[ 64M
+:[ memory locked for recordings: 64K to 4M for each, on each CPU (uid)
 |[ *MaxCGroups=*
 :[ 64
 :[ the cgroups that one set with *Method=kernel* counts
@@ -146,9 +152,10 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 :[ 8
 :[ its scrapes that wait for the daemon
 
-Of descriptors, and of *MaxTotalBytes=*, an ordinary user may hold no more than
-half of what the others have left. Of the limits marked _uid_, only
-*MaxQueuedBytes=* binds trusted callers. Each range in _/etc/subuid_ that is not
+Of descriptors, of *MaxTotalBytes=*, and of the unit's *LimitMEMLOCK=*, an ordinary user may
+hold no more than half of what the others have left. A recording takes smaller rings
+before it is refused. Of the limits marked _uid_, only *MaxQueuedBytes=*,
+*MaxSampleRate=* and *MaxRingBytes=* bind trusted callers. Each range in _/etc/subuid_ that is not
 root's counts as one uid, its first, beside its owner's own; the file is read at
 the start and at each reload.
 

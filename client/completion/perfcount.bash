@@ -41,11 +41,12 @@ _perfcount_offer_item() {
 
 _perfcount_value() {
     case $1:$2 in
-    stat:-e | stat:--event) _perfcount_offer_item < <(_perfcount_listed) ;;
+    stat:-e | stat:--event | record:-e | record:--event) _perfcount_offer_item < <(_perfcount_listed) ;;
     stat:-M | stat:--metrics) _perfcount_offer_item < <(_perfcount_listed metric) ;;
-    stat:-p | stat:--pid | stat:-t | stat:--tid) _perfcount_offer_item < <(command ps -A -o pid= | tr -d ' ') ;;
+    *:-p | *:--pid | stat:-t | stat:--tid) _perfcount_offer_item < <(command ps -A -o pid= | tr -d ' ') ;;
     stat:-u | stat:--uid | jobs:--uid) _perfcount_offer "" "$cur" < <(compgen -u) ;;
-    stat:-o | stat:--output | :--socket) _filedir ;;
+    *:-o | *:--output | :--socket) _filedir ;;
+    record:--call-graph) _perfcount_offer "" "$cur" < <(printf '%s\n' fp dwarf) ;;
     jobs:--sort)
         _perfcount_offer "" "$cur" < <(printf '%s\n' start end duration name && _perfcount_names_in_sets "${3:-jobs}")
         ;;
@@ -73,7 +74,7 @@ _perfcount() {
     help=$(_perfcount_ask --help)
     for ((i = 1; i <= cword; i++)); do
         option=${words[i]}
-        if [[ $command == @(stat|lease) && ($option != -* || ${words[i - 1]} == --) ]]; then
+        if [[ $command == @(stat|record|lease) && ($option != -* || ${words[i - 1]} == --) ]]; then
             _perfcount_command_at "$i"
             return
         elif ((i == cword)); then

@@ -58,9 +58,6 @@ struct kernel {
      * -1. */
     void (*open)(struct kernel *kernel, const struct attr *attrs, size_t count, const struct target *target,
                  int group_fd, int *fds);
-    /* The same for a sampling event on a thread, once for each of its CPUs. */
-    void (*open_sampling)(struct kernel *kernel, const struct sampling *sampling, const struct target *target,
-                          int *fds);
     /* Returns the bytes read: 0 for a pinned group that lost its counters. */
     ssize_t (*read)(struct kernel *kernel, int fd, struct group_values *values, size_t size);
     int (*enable)(struct kernel *kernel, int fd, bool on);
@@ -76,6 +73,9 @@ struct kernel {
     int64_t (*wall_offset)(struct kernel *kernel);
     /* Loads the program that counts by cgroup, and fills FDS. It is called only where ROOT has the kernel's BTF. */
     int (*load_bpf)(struct kernel *kernel, const struct bpf_settings *settings, int fds[static BPF_FD_END]);
+    /* Opens a sampling event on a thread, and gives each of its CPUs a descriptor or an error in FDS. */
+    void (*open_sampling)(struct kernel *kernel, const struct sampling *sampling, const struct target *target,
+                          int *fds);
 };
 
 static inline int kernel_open_one(struct kernel *kernel, const struct attr *attr, const struct target *target,

@@ -15,6 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         memcpy(&request, data, MIN(size, sizeof(request)));
     /* With a leader that is no counter, the kernel refuses whatever gets past the opener's checks. */
     request.with |= request.command == OPENER_OPEN ? WITH_GROUP : 0;
+    /* Nor does it open a sampling event on no CPU. */
+    opener.features.granted.admits[GRANT_SAMPLE] = ADMIT_EVERYONE;
+    request.sampling.n_cpus = request.sampling.n_cpus > SAMPLE_CPUS_AT_ONCE ? request.sampling.n_cpus : 0;
     /* And with no globs, the opener loads no program. */
     request.bpf.n_glob_words = 0;
 
@@ -29,7 +32,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
 
     struct opener_result result;
-    opener_handle(&opener, size == sizeof(request) ? (const void *)&request : data, size, &fds, &result);
+    /* Whole words are padded to a request, so that the seeds outlive a new field. */
+    const bool padded = size % sizeof(uint64_t) == 0;
+    opener_handle(&opener, padded ? (const void *)&request : data, padded ? sizeof(request) : size, &fds, &result);
     if (result.reply.value > 0 || result.fds.count > 0)
         abort();
     return 0;

@@ -9,6 +9,7 @@ fuzz_targets = [
     'kept_state',
     'opener',
     'requests',
+    'samples',
 ]
 
 foreach name : fuzz_targets

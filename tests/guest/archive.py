@@ -160,3 +160,10 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
         sys.exit("usage: archive.py PACKAGE...")
     print(Archive(host_suite(), host_arch()).tree(*sys.argv[1:], dependencies=False))
+
+
+def unpacked_command(suite: str, package: str, program: str) -> list[object]:
+    """Runs a program of another release on this machine, with that release's libraries."""
+    root = Archive(suite, host_arch()).tree(package)
+    loader = next(root.glob("usr/lib/*-linux-*/ld-linux*"))
+    return [loader, "--library-path", f"{loader.parent}:{loader.parent}/systemd", root / program]

@@ -137,7 +137,7 @@ def boot_modelled(guest: str, work: Path, perfcount: Path, overlay: Path) -> Mac
 
 def add_workload(compiler: str, sysroot: Path, overlay: Path) -> None:
     (overlay / "usr/bin").mkdir(parents=True, exist_ok=True)
-    for name in ("workload", "batch"):
+    for name in ("workload", "batch", "split"):
         source = SOURCE / f"tests/system/programs/{name}.c"
         output(compiler, f"--sysroot={sysroot}", "-O2", "-static", "-pthread", "-o", overlay / "usr/bin" / name, source)
     shim = source.with_name("miscount.c")

@@ -34,6 +34,8 @@ CASES = {
     "perfcount read --by=sock": "perfcount read --by=socket",
     "perfcount get system pa": "perfcount get system page-faults",
     "perfcount stat -e cs,sched:sched_w": "perfcount stat -e cs,sched:sched_wakeup",
+    "perfcount record --call-graph dw": "perfcount record --call-graph dwarf",
+    "perfcount record -g -- workloa": "perfcount record -g -- workload",
     "perfcount stat -r 3 --per-thr": "perfcount stat -r 3 --per-thread",
     "perfcount stat -e a:u -- workloa": "perfcount stat -e a:u -- workload",
 }

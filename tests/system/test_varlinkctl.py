@@ -18,11 +18,9 @@ def varlinkctl_command():
         return ["varlinkctl"]
     need_tool("apt-get")
     sys.path.append(str(SOURCE / "tests/guest"))
-    from archive import Archive, host_arch
+    from archive import unpacked_command
 
-    root = Archive("trixie", host_arch()).tree("systemd")
-    loader = next(root.glob("usr/lib/*-linux-*/ld-linux*"))
-    return [loader, "--library-path", f"{loader.parent}:{loader.parent}/systemd", root / "usr/bin/varlinkctl"]
+    return unpacked_command("trixie", "systemd", "usr/bin/varlinkctl")
 
 
 @pytest.fixture

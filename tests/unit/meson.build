@@ -32,7 +32,7 @@ unit_tests = {
     'engine': ['measuring', 'rivals', 'sharing'],
     'events': ['event_pmus', 'event_text', 'listing', 'tables'] + (have_libpfm ? ['vendor'] : []),
     'host': ['pmu_field'],
-    'meter': ['counting', 'topdown_counting', 'uncore'],
+    'meter': ['counting', 'sample_records', 'topdown_counting', 'uncore'],
     'metrics': ['builtin_metrics', 'expression', 'metric_file', 'table_metrics', 'topdown', 'vendor_metrics'],
     'opener': ['allow_list', 'opener', 'probe', 'task_rights'],
     'policy': ['config'],

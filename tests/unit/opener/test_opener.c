@@ -65,6 +65,64 @@ TEST(the_opener_checks_tasks_by_itself) {
     assert_int_equal(answer(&(struct opener_request){OPENER_PID_OF, WITH_PIDFD}, pidfd), getpid());
 }
 
+static int ask(struct opener *opener, const struct opener_request *request, int fd) {
+    struct opener_result result;
+    opener_handle(opener, request, sizeof(*request), &(struct wire_fds){{fd}, fd >= 0}, &result);
+    wire_fds_done(&result.fds);
+    return result.reply.value;
+}
+
+TEST(the_opener_samples_only_what_it_was_granted_once) {
+    AUTO_CLOSE int pidfd = pidfd_new(getpid());
+    const struct opener_request grant = {.command = OPENER_GRANT, .grants.admits[GRANT_SAMPLE] = ADMIT_EVERYONE};
+    const struct opener_request good = {.command = OPENER_SAMPLE,
+                                        .with = WITH_PIDFD,
+                                        .tid = getpid(),
+                                        .sampling = {.event.type = PERF_TYPE_SOFTWARE, .format.frequency = 99}};
+
+    AUTO(opener_done) struct opener closed = {.tracefs_fd = -1};
+    assert_int_equal(ask(&closed, &good, pidfd), -EFORBIDDEN);
+    assert_int_equal(ask(&closed, &(struct opener_request){.command = OPENER_GRANT}, -1), 0);
+    assert_int_equal(ask(&closed, &grant, -1), -EFORBIDDEN);
+    assert_int_equal(ask(&closed, &good, pidfd), -EFORBIDDEN);
+
+    AUTO(opener_done) struct opener opener = {.tracefs_fd = -1};
+    assert_int_equal(ask(&opener, &grant, -1), 0);
+    assert_int_equal(ask(&opener, &good, pidfd), 0);
+    const struct {
+        struct sampling sampling;
+        int error;
+    } refused[] = {
+        {{{PERF_TYPE_TRACEPOINT}, {99}}, -EFORBIDDEN},
+        {{{PERF_TYPE_BREAKPOINT}, {99}}, -EFORBIDDEN},
+        {{{PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT}, {99}}, -EFORBIDDEN},
+        {{{PERF_TYPE_SOFTWARE}, {0}}, -EINVAL},
+        {{{PERF_TYPE_SOFTWARE}, {MOST_SAMPLE_HZ + 1}}, -EINVAL},
+        {{{PERF_TYPE_SOFTWARE}, {99, CALL_GRAPH_END}}, -EINVAL},
+        {{{PERF_TYPE_SOFTWARE}, {99, CALL_GRAPH_DWARF, MOST_STACK_BYTES + 8}}, -EINVAL},
+        {{{PERF_TYPE_SOFTWARE}, {99}, .n_cpus = SAMPLE_CPUS_AT_ONCE + 1}, -EINVAL},
+    };
+    struct opener_request request = good;
+    for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
+        request.sampling = refused[i].sampling;
+        assert_int_equal(ask(&opener, &request, pidfd), refused[i].error);
+    }
+
+    request = good;
+    request.rights.uid = getuid() + 1;
+    assert_int_equal(ask(&opener, &request, pidfd), -ENOTOWNER);
+    request.with = 0;
+    assert_int_equal(ask(&opener, &request, -1), -EBADMSG);
+}
+
+TEST(no_flag_makes_a_sampling_event_see_the_kernel) {
+    struct perf_event_attr attr;
+    sampling_attr_init(&attr, &(struct sampling){{.flags = UINT32_MAX}, {99, CALL_GRAPH_FP}});
+    assert_false(attr.exclude_user || attr.pinned || attr.exclusive);
+    sampling_attr_init(&attr, &(struct sampling){{.flags = 0}, {99, CALL_GRAPH_FP}});
+    assert_true(attr.exclude_kernel && attr.exclude_hv && attr.exclude_callchain_kernel && attr.freq);
+}
+
 TEST(a_filter_goes_only_to_a_counter) {
     AUTO_CLOSE int stranger = open("/dev/null", O_RDONLY | O_CLOEXEC);
     const struct opener_request request = {.command = OPENER_SET_FILTER, .with = WITH_GROUP | WITH_FILTER};
@@ -215,6 +273,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_opener_refuses_what_is_refused_to_all),
         cmocka_unit_test(the_opener_checks_tasks_by_itself),
+        cmocka_unit_test(the_opener_samples_only_what_it_was_granted_once),
+        cmocka_unit_test(no_flag_makes_a_sampling_event_see_the_kernel),
         cmocka_unit_test(a_filter_goes_only_to_a_counter),
         cmocka_unit_test(each_class_of_event_is_open_to_whom_the_rules_say),
         cmocka_unit_test(an_ordinary_caller_has_only_named_core_events_of_one_thread),
