@@ -25,7 +25,7 @@ restart_rig = declare_dependency(
 executable('record_kept_state', 'store/fixtures/record.c', dependencies: restart_rig)
 
 unit_tests = {
-    'api': ['describe', 'failures', 'late_names', 'limits', 'serving'],
+    'api': ['describe', 'failures', 'late_names', 'limits', 'sample_events', 'serving'],
     'archive': have_sqlite ? ['archive'] : [],
     'client': ['client_text'],
     'common': ['common'],
