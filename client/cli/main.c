@@ -1,5 +1,6 @@
 /* perfcount: finds the command, parses its options, runs it, and turns its failure into a message and a status. */
 #include "client/cli/command.h"
+#include "client/cli/overview.h"
 #include "client/ui/output.h"
 #include "client/ui/table.h"
 #include "common/streams.h"
@@ -116,14 +117,15 @@ static int run(int argc, char **argv, struct invocation *invocation, const struc
         char *asking[] = {argv[0], (char *)"--help", NULL};
         return *command ? run_command(*command, 2, asking, invocation) : print_help(NULL, error);
     }
+    invocation->socket = arguments_value(&global, "socket");
+    if (!*command && isatty(STDOUT_FILENO))
+        return overview_print(invocation);
     if (!*command) {
         AUTO(buffer_done) struct buffer out = {0};
         add_overview(&out);
         output_flush(&out, STDERR_FILENO, NULL);
         return EXIT_USAGE;
     }
-
-    invocation->socket = arguments_value(&global, "socket");
     return run_command(*command, (int)global.n_operands, global.operands, invocation);
 }
 

@@ -22,6 +22,7 @@ client_sources += files(
     'jobs/jobs.c',
     'lookup.c',
     'moment.c',
+    'overview.c',
     'program.c',
     'query.c',
     'record/build_ids.c',

@@ -14,6 +14,8 @@ struct view {
     /* Given with --last, rather than the default. */
     uint64_t asked_ns;
     struct buffer *out;
+    /* For a terminal: rates come before totals, and what cannot be counted has no row, only its reason at the end. */
+    bool is_brief;
 };
 
 static void add_title(const struct view *view, struct member set, const char *contents) {
@@ -52,22 +54,27 @@ static void add_metrics(const struct view *view, const json_object *reading) {
 }
 
 static void add_totals(const struct view *view, struct member set) {
-    add_title(view, set, "totals, and rates");
+    const bool rates_lead = view->is_brief && !field(set.value, "since_ms");
+    add_title(view, set, rates_lead ? "rates" : "totals, and rates");
     AUTO(table_done) struct table table = {.indent = INDENT};
     table_add_column(&table, "EVENT", ALIGN_LEFT);
-    table_add_column(&table, "TOTAL", ALIGN_RIGHT);
+    table_add_column(&table, rates_lead ? "PER SECOND" : "TOTAL", ALIGN_RIGHT);
     table_add_column(&table, "CHANGE", ALIGN_RIGHT);
-    table_add_column(&table, "PER SECOND", ALIGN_RIGHT);
+    table_add_column(&table, rates_lead ? "TOTAL" : "PER SECOND", ALIGN_RIGHT);
     table_add_column(&table, "UNIT", ALIGN_LEFT);
     table_add_column(&table, "STATE", ALIGN_LEFT);
     MEMBER_FOREACH(event, field(set.value, "events")) {
         const struct value value = value_of_event(set.value, event, WHOLE);
+        if (view->is_brief && streq(value.state, "unsupported"))
+            continue;
         const bool count = value.kind == VALUE_COUNT;
+        const struct number_text total = value_show(&value, value.number),
+                                 rate = count ? value_show_rate(&value) : (struct number_text){""};
         table_add_row(&table);
         table_add(&table, value.name);
-        table_add(&table, value_show(&value, value.number).text);
+        table_add(&table, rates_lead ? rate.text : total.text);
         table_add(&table, count && view->asked_ns > 0 ? value_show(&value, value.delta).text : NULL);
-        table_add(&table, count ? value_show_rate(&value).text : NULL);
+        table_add(&table, rates_lead ? total.text : rate.text);
         table_add(&table, value.unit);
         const char *state = streq(value.state, "counted") ? value.total_state : value.state;
         table_add(&table, streq(state, "counted") ? NULL : state);
@@ -138,8 +145,28 @@ static void add_raw(const struct view *view, struct member set) {
     table_render(&table, view->out);
 }
 
+static bool is_all_unsupported(const json_object *reading) {
+    MEMBER_FOREACH(event, field(reading, "events"))
+        if (!field_is(event.value, "state", "unsupported"))
+            return false;
+    return true;
+}
+
+static void add_footnotes(const struct view *view, const struct footnotes *footnotes, size_t indent) {
+    if (footnotes->count > 0 && view->out->length > 0)
+        buffer_add_char(view->out, '\n');
+    footnotes_render(footnotes, indent, view->out);
+}
+
 static void add_tables(const struct view *view, const json_object *sets) {
+    AUTO(footnotes_done) struct footnotes of_empty_sets = {0};
     MEMBER_FOREACH(set, sets) {
+        if (view->is_brief && is_all_unsupported(set.value)) {
+            footnotes_add_reading(&of_empty_sets, set.value);
+            continue;
+        }
+        if (view->out->length > 0)
+            buffer_add_char(view->out, '\n');
         if (view->query->raw)
             add_raw(view, set);
         else if (view->query->by)
@@ -150,12 +177,9 @@ static void add_tables(const struct view *view, const json_object *sets) {
         AUTO(footnotes_done) struct footnotes footnotes = {0};
         footnotes_add_reading(&footnotes, set.value);
         footnotes_add_totals(&footnotes, set.value);
-        if (footnotes.count > 0)
-            buffer_add_char(view->out, '\n');
-        footnotes_render(&footnotes, INDENT, view->out);
-        if (set.next)
-            buffer_add_char(view->out, '\n');
+        add_footnotes(view, &footnotes, INDENT);
     }
+    add_footnotes(view, &of_empty_sets, 0);
     if (member_count(sets) == 0)
         output_notice(NO_SETS);
 }
@@ -196,7 +220,10 @@ static int run(struct invocation *invocation) {
         return r;
     AUTO(buffer_done) struct buffer out = {0};
     const bool is_span = time_span_is_given(&query.span);
-    const struct view view = {.query = &query, .asked_ns = is_span ? 0 : query.last_ns, .out = &out};
+    const struct view view = {.query = &query,
+                              .asked_ns = is_span ? 0 : query.last_ns,
+                              .out = &out,
+                              .is_brief = !query.raw && isatty(STDOUT_FILENO)};
 
     AUTO_JSON json_object *reply = NULL;
     r = is_span ? 0 : choose_window(&query, invocation, !json && !csv && !prometheus && !query.raw);
