@@ -54,3 +54,6 @@ if ncurses.found()
         install: true,
     )
 endif
+
+subdir('report')
+executable('perfcount-report', files('report/main.c', 'report/settings.c'), dependencies: report, install: true)

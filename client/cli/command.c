@@ -29,3 +29,18 @@ int invocation_print(struct invocation *invocation, json_object *reply,
         render(&out, reply);
     return output_flush(&out, STDOUT_FILENO, &invocation->error);
 }
+
+int invocation_delegate(struct invocation *invocation, const char *program, const char *libraries) {
+    char **argv = invocation->arguments.operands - 1;
+    argv[0] = (char *)program;
+    if (invocation->socket)
+        setenv("PERFCOUNT_SOCKET", invocation->socket, true);
+
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (self) {
+        AUTO_FREE char *beside = xasprintf("%.*s%s", (int)(basename(self) - self), self, program);
+        execv(beside, argv);
+    }
+    execvp(program, argv);
+    return error_set(&invocation->error, -ENOENT, "cannot run %s: %m; it is built only with %s", program, libraries);
+}

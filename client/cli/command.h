@@ -30,8 +30,8 @@ struct command {
 };
 
 extern const struct command check_command, explain_command, get_command, history_command, info_command, jobs_command,
-    lease_command, list_command, read_command, record_command, reload_command, selftest_command, snapshot_command,
-    stat_command, status_command, top_command, watch_command;
+    lease_command, list_command, read_command, record_command, reload_command, report_command, selftest_command,
+    snapshot_command, stat_command, status_command, top_command, watch_command;
 
 #define JSON_OPTION                                                                                                    \
     { "json", 0, NULL, "print the daemon's reply as one line of JSON" }
@@ -46,3 +46,6 @@ int invocation_call(struct invocation *invocation, const char *method, const str
 /* Prints REPLY: as it is with --json, and else as RENDER puts it. */
 int invocation_print(struct invocation *invocation, json_object *reply,
                      void (*render)(struct buffer *out, const json_object *reply));
+
+/* For a command that delegates: becomes PROGRAM, or fails, saying that it is built only with LIBRARIES. */
+int invocation_delegate(struct invocation *invocation, const char *program, const char *libraries);

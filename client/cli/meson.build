@@ -11,6 +11,7 @@ client_sources += files(
     'commands/list.c',
     'commands/read.c',
     'commands/reload.c',
+    'commands/report.c',
     'commands/snapshot.c',
     'commands/status.c',
     'commands/top.c',

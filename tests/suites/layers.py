@@ -18,6 +18,7 @@ STACKS = [
     ["common", *(f"daemon/{name}" for name in DAEMON.split()), "daemon"],
     ["common", "client/lib", "client/ui", "client/cli", "client/top"],
     ["common", "client/lib", "client/ui", "client/cli", "client/exporter"],
+    ["common", "client/lib", "client/ui", "client/cli", "client/report"],
 ]
 
 
