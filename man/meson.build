@@ -7,6 +7,7 @@ pages = [
     'perfcount-metrics.7',
     'perfcount-protocol.7',
     'perfcount-record.1',
+    'perfcount-report.1',
     'perfcount-security.7',
     'perfcount-sharing.7',
     'perfcount-stat.1',

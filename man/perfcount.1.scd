@@ -103,6 +103,10 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	Show a live picture of the machine. This runs *perfcount-top*(1), from
 	beside *perfcount* or else from *PATH*, with the same arguments.
 
+*report*
+	Show which functions the samples of a recording fell in. This runs
+	*perfcount-report*(1), which is found as *perfcount-top* is.
+
 *snapshot*
 	Print every set that you may read as one line of JSON. It takes *--by*,
 	*--raw*, *--last* and *--max-age*.

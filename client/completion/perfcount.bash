@@ -47,6 +47,9 @@ _perfcount_value() {
     stat:-u | stat:--uid | jobs:--uid) _perfcount_offer "" "$cur" < <(compgen -u) ;;
     *:-o | *:--output | :--socket) _filedir ;;
     record:--call-graph) _perfcount_offer "" "$cur" < <(printf '%s\n' fp dwarf) ;;
+    report:-i | report:--input | report:--kallsyms | report:--root | report:--debug-dir) _filedir ;;
+    report:--by) _perfcount_offer_item < <(printf '%s\n' function file thread process) ;;
+    report:-e | report:--event) ;;
     jobs:--sort)
         _perfcount_offer "" "$cur" < <(printf '%s\n' start end duration name && _perfcount_names_in_sets "${3:-jobs}")
         ;;
@@ -60,6 +63,7 @@ _perfcount_operand() {
     case $1:$# in
     :* | help:1) _perfcount_offer "" "$cur" < <(_perfcount_ask --help | sed -En 's/^  ([a-z]+)  .*/\1/p') ;;
     read:* | watch:* | top:* | history:1 | get:1 | check:1) _perfcount_offer "" "$cur" < <(_perfcount_sets) ;;
+    report:1) _filedir ;;
     jobs:1) _perfcount_offer "" "$cur" < <(_perfcount_cgroup_sets) ;;
     get:2 | check:2) _perfcount_offer_item < <(_perfcount_names_in_sets "$2") ;;
     explain:* | list:1) _perfcount_offer_item < <(_perfcount_listed) ;;

@@ -10,9 +10,10 @@ fuzz_targets = [
     'opener',
     'requests',
     'samples',
+    'recording',
 ]
 
 foreach name : fuzz_targets
-    tested = {'clocks': client, 'kept_state': restart_rig}.get(name, support)
+    tested = {'clocks': client, 'kept_state': restart_rig, 'recording': report}.get(name, support)
     executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: tested, link_args: '-fsanitize=fuzzer')
 endforeach

@@ -15,7 +15,7 @@ MODELLED_GUESTS = tuple(f"{profile}-{kernel}" for kernel in KERNELS for profile 
 # These come with every Debian system, so that no package depends on them.
 ESSENTIAL = ("dpkg", "init-system-helpers", "perl-base", "libc-bin")
 START_INSTALLED = "systemd-sysusers; systemctl enable --now perfcountd.socket perfcountd.service"
-LIBRARIES = ("libcap2", "libevent-core-2.1-7", "libevent-extra-2.1-7", "libjson-c5", "libncursesw6", "libsqlite3-0")
+LIBRARIES = ("libcap2", "libdw1", "libevent-core-2.1-7", "libevent-extra-2.1-7", "libjson-c5", "libncursesw6", "libsqlite3-0")
 # In the order in which they load.
 DISK_MODULES = (
     *("virtio", "virtio_ring", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "virtio_blk"),

@@ -60,10 +60,13 @@ def test_each_command_line_gets_as_far_as_the_daemon(programs, scratch):
         for call in sorted(set(map(tuple, written + in_help))):
             if call[0] == "top" and not (programs / "perfcount-top").exists():
                 continue
+            if call[0] == "report" and not (programs / "perfcount-report").exists():
+                continue
             stdout = terminal if call[0] == "top" else subprocess.PIPE
             options = {"stdin": terminal, "stdout": stdout, "stderr": subprocess.PIPE, "text": True, "timeout": TIMEOUT}
             done = subprocess.run([programs / "perfcount", *call], cwd=scratch, env=environment, check=False, **options)
-            assert "cannot reach the daemon" in f"{done.stdout}{done.stderr}", call
+            expected = "cannot open " if call[0] == "report" else "cannot reach the daemon"
+            assert expected in f"{done.stdout}{done.stderr}", call
 
 
 def test_each_configuration_is_valid(programs, scratch):

@@ -21,3 +21,10 @@ foreach name, frames : {'split': '-fno-omit-frame-pointer', 'split-dwarf': '-fom
         override_options: ['b_sanitize=none', 'b_coverage=false'],
     )
 endforeach
+
+executable(
+    'detour',
+    'detour.c',
+    c_args: ['-fomit-frame-pointer', '-fno-optimize-sibling-calls'],
+    override_options: ['b_sanitize=none', 'b_coverage=false'],
+)
