@@ -45,7 +45,7 @@ static void peer_free(struct peer *peer) {
     free(peer);
 }
 
-static void peer_cut(struct peer *peer, const char *status, const char *why) {
+static void peer_cut(struct peer *peer, const char *status, const char *headers, const char *why) {
     if (peer->cut)
         return;
     peer->cut = true;
@@ -54,8 +54,8 @@ static void peer_cut(struct peer *peer, const char *status, const char *why) {
     const int fd = bufferevent_getfd(peer->stream);
     AUTO(buffer_done) struct buffer answer = {0};
     buffer_printf(&answer,
-                  "HTTP/1.1 %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s\n",
-                  status, strlen(why) + 1, why);
+                  "HTTP/1.1 %s\r\n%sContent-Type: text/plain\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s\n",
+                  status, headers, strlen(why) + 1, why);
     if (evbuffer_get_length(bufferevent_get_output(peer->stream)) == 0)
         send(fd, answer.data, answer.length, MSG_DONTWAIT);
     shutdown(fd, SHUT_RDWR);
@@ -64,13 +64,25 @@ static void peer_cut(struct peer *peer, const char *status, const char *why) {
 static void peer_cut_at(struct peer *peer, enum limit limit, const char *status, const char *cause) {
     AUTO_FREE char *why = xasprintf("%s; the limit is %s=%" PRIu64 " in perfcountd.conf", cause, limit_table[limit].key,
                                     peer->peers->limits[limit]);
-    peer_cut(peer, status, why);
+    peer_cut(peer, status, "", why);
 }
 
-/* libevent goes on reading while it writes the answer, so what follows the request counts too. */
-static void on_input(UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change, void *userdata) {
+static bool may_begin_with(struct evbuffer *input, const char *method) {
+    const size_t length = MIN(evbuffer_get_length(input), strlen(method));
+    return length == 0 || memcmp(evbuffer_pullup(input, (ev_ssize_t)length), method, length) == 0;
+}
+
+/*
+ * The method is judged here, before libevent has taken any input: it would answer 501 to one that it does not know, and
+ * 413 to any with a body. It goes on reading while it writes the answer, so what follows the request counts too.
+ */
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *userdata) {
     struct peer *peer = userdata;
     peer->received += change->n_added;
+    if (evbuffer_get_length(input) == peer->received && !may_begin_with(input, "GET ") &&
+        !may_begin_with(input, "HEAD "))
+        peer_cut(peer, "405 Method Not Allowed", "Allow: GET, HEAD\r\n",
+                 "perfcount-exporter answers only GET and HEAD");
     if (peer->cut || peer->received <= peer->peers->limits[LIMIT_EXPORTER_REQUEST_BYTES])
         return;
     peer_cut_at(peer, LIMIT_EXPORTER_REQUEST_BYTES, "431 Request Header Fields Too Large", "the request is too long");
@@ -105,7 +117,7 @@ static void peer_adopt(struct peer *peer) {
 static void on_timer(UNUSED evutil_socket_t fd, UNUSED short what, void *userdata) {
     struct peer *peer = userdata;
     if (peer->adopted)
-        peer_cut(peer, "408 Request Timeout", "the connection has lasted too long for the exporter's --timeout");
+        peer_cut(peer, "408 Request Timeout", "", "the connection has lasted too long for the exporter's --timeout");
     else
         peer_adopt(peer);
 }
