@@ -64,8 +64,9 @@ IPAddressAllow=localhost 192.0.2.0/24
 
 # REQUESTS
 
-A request is a GET or a HEAD with no body. Each connection serves one. Without a
-query the answer has the totals of every set that the exporter may read.
+A request is a GET or a HEAD with no body; any other method gets status 405. Each
+connection serves one. Without a query the answer has the totals of every set that
+the exporter may read, but for _jobs_, which must be named.
 
 *set*=_NAME_, *event*=_NAME_, *cgroup*=_GLOB_
 	Only these sets, events or cgroups. Each may be repeated.
@@ -77,8 +78,8 @@ query the answer has the totals of every set that the exporter may read.
 	names are spelled alike are told apart by *namesake="2"* and so on.
 
 *last*=_TIME_
-	Also give the metrics of *perfcount-metrics*(7), over this long. The state
-	then describes that window, and the missing time is left out.
+	Also give the metrics of *perfcount-metrics*(7), over this long. The missing
+	time is then left out.
 
 A mistake in the query gets status 400 and a line that explains it. If the
 daemon is down or silent, the status is 200 and *perfcount_up* is 0.
@@ -88,16 +89,59 @@ defaults, and takes up the daemon's values at each scrape and after each request
 that was too long. A request past one gets status 431 or 503, and a line that
 names the key.
 
-The second job here needs *Access=perfcount-exporter* under *[Set jobs]*:
+# RULES AND DASHBOARD
+
+This configuration of Prometheus loads the rules, and scrapes the totals, each job,
+and the CPU time of all jobs together. The last two need *Access=perfcount-exporter*
+under *[Set jobs]*.
 
 ```
+rule_files: ["/usr/share/perfcount/prometheus/*.rules.yml"]
 scrape_configs:
   - job_name: perfcount
-    static_configs: [{targets: ["localhost:9767"]}]
+    static_configs: &hosts [{targets: ["localhost:9767"]}]
   - job_name: perfcount-jobs
     params: {set: [jobs], by: [cgroup]}
-    static_configs: [{targets: ["localhost:9767"]}]
+    static_configs: *hosts
+  - job_name: perfcount-busy
+    params: {set: [jobs], event: [cpu-clock]}
+    static_configs: *hosts
 ```
+
+The recording rules give rates, instructions per cycle, miss ratios, watts and
+Intel's top-down shares, over five minutes. There is no sample for five minutes
+after an event is first scraped, gets a hole or begins again from 0. A hole in one
+job hides that event for all jobs of the set on that host. A new job shows from its
+first scrape, unless *--max-cgroups* had left some out.
+
+The dashboard is for Grafana, and needs those rules. It graphs the top ten hosts and
+jobs, and lists what it cannot show and which values are estimates.
+
+The alerts' names begin with _Perfcount_. The first two fire after 5 minutes, the
+next three after 15, and the rest after 30.
+
+[[ *Alert*
+:[ *Fires when*
+|  ExporterDown
+:  a scrape job whose name begins with _perfcount_ gets no answer
+|  DaemonDown
+:  the exporter answers, and the daemon does not
+|  SetDenied
+:  a set that admitted the exporter in the last day no longer does
+|  EventFailed
+:  an event is failed or not_counted
+|  MajorFaults
+:  there are over 500 a second
+|  EventLosesTime
+:  an event keeps getting holes
+|  CountersStarved
+:  an event has a counter less than a tenth of its time
+|  BackendBound
+:  over 70% of the issue slots are backend bound
+|  JobTakesMachine
+:  one job uses over 90% of the CPUs
+|  JobsLeftOut
+:  there are more cgroups than *--max-cgroups*
 
 # CGROUPS
 
@@ -161,14 +205,8 @@ characters other than a line feed are spelled \\xNN.
 
 # FILES
 
-_/usr/share/perfcount/prometheus/recording.rules.yml_
-	Rates, instructions per cycle, miss ratios, watts and top-down shares.
-
-_/usr/share/perfcount/prometheus/alerting.rules.yml_
-	Alerts for a daemon that is down, a set that has closed, events that fail or
-	starve, cores that are backend bound, and major faults.
-
-Name both under *rule_files* in Prometheus's configuration.
+_/usr/share/perfcount/prometheus/_
+	_recording.rules.yml_, _alerting.rules.yml_ and _dashboard.json_.
 
 # SEE ALSO
 

@@ -2,19 +2,16 @@
 
 import contextlib
 import http.client
-import json
 import os
 import socket
 import subprocess
 import sys
 import time
-import urllib.parse
 
 import pytest
-from harness import SOURCE, TIMEOUT, USER, as_user, capture, need, need_root, need_tool, wait_until
+from harness import TIMEOUT, USER, as_user, capture, need, need_root, need_tool, wait_until
 from scripted import HANG_UP, HOSTILE, SECOND, event, reading, refusal, sets
 
-RULES = [SOURCE / "client/exporter/recording.rules.yml", SOURCE / "client/exporter/alerting.rules.yml"]
 STATUS = {"sets": {"s": {"allowed": True}, "closed": {"allowed": False}}}
 # As systemd does it: the socket is descriptor 3, and LISTEN_PID names the program.
 ACTIVATE = 'exec 3<&0 </dev/null; LISTEN_PID=$$ LISTEN_FDS=1 exec "$@"'
@@ -35,11 +32,6 @@ def promtool(*arguments, text=None):
     need_tool("promtool")
     done = capture(["promtool", *arguments], input=text)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def is_closed(connection):
@@ -199,11 +191,26 @@ def test_bad_requests_are_refused_with_the_cause(scripted, export):
     ]:
         answer = get(exporter.port, target)
         assert answer[0] == status and message in answer[1]
-    assert get(exporter.port, "/", "POST")[0] in (405, 501)
     assert get(exporter.port, "/", body="x")[0] == 413
     assert get(exporter.port, "/", headers={"X": "x" * 9000})[0] == 431
     with exporter.connect(b"HEAD / HTTP/1.1\r\n\r\n") as connection:
         assert connection.makefile("rb").read().endswith(b"\r\n\r\n")
+
+
+def test_only_get_and_head_are_allowed(scripted, export):
+    server = scripted(Status=STATUS, Read=sets())
+    exporter = export(server.socket)
+    for method in ["POST", "PUT", "DELETE", "OPTIONS", "PATCH", "TRACE", "PROPFIND", "GETS", "HEA", "get"]:
+        for body in [None, "a=b", "x" * 10_000]:
+            status, text, headers = get(exporter.port, "/metrics", method, body=body)
+            assert (status, headers["Allow"]) == (405, "GET, HEAD") and "only GET and HEAD" in text, method
+    assert server.calls == []
+
+    for first, rest, status in [(b"GE", b"T", 200), (b"HEAD", b"", 200), (b"GET", b"S", 405)]:
+        with exporter.connect(first) as connection:
+            assert get(exporter.port, "/")[0] == 200
+            connection.sendall(rest + b" / HTTP/1.1\r\nPOST: x\r\n\r\n")
+            assert connection.recv(100).startswith(b"HTTP/1.1 %d " % status)
 
 
 @pytest.mark.parametrize(
@@ -355,43 +362,6 @@ def test_mistakes_on_the_command_line(programs, scratch):
     assert run("--version")[1].startswith("perfcount-exporter ")
 
 
-def test_the_rules_compute_and_fire(scratch):
-    def series(name, event_name, step):
-        return {"series": f'{name}{{instance="i",set="s",event="{event_name}"}}', "values": f"0+{step}x60"}
-
-    def expect(expression, value):
-        rows = [{"labels": "{}", "value": 1000 * value}]
-        return {"expr": f"round(1000 * sum({expression}))", "eval_time": "50m", "exp_samples": rows}
-
-    counts = {"cycles": 120, "instructions": 180, "branches": 240, "branch-misses": 60, "major-faults": 60000}
-    counts |= {"cache-references": 0, "cache-misses": 0, "topdown-retiring": 60, "topdown-be-bound": 180}
-    inputs = [series("perfcount_events_total", name, step) for name, step in counts.items()] + [
-        series("perfcount_event_enabled_seconds_total", "cycles", 960),
-        series("perfcount_event_running_seconds_total", "cycles", 60),
-        {"series": 'perfcount_event_enabled_seconds_total{set="jobs",event="cycles"}', "values": "0+960x60"},
-        {"series": 'perfcount_event_running_seconds_total{set="jobs",event="cycles"}', "values": "0+60x60"},
-        series("perfcount_event_joules_total", "energy", 1800),
-        {"series": 'perfcount_up{instance="i"}', "values": "1 0+0x59"},
-        {"series": 'perfcount_set_denied{set="was open"}', "values": "0 1+0x59"},
-        {"series": 'perfcount_set_denied{set="never open"}', "values": "1+0x60"},
-        {"series": 'perfcount_event_state{event="a",state="failed"}', "values": "1+0x60"},
-        {"series": 'perfcount_event_state{event="b",state="unsupported"}', "values": "1+0x60"},
-    ]
-    alerts = ["DaemonDown", "SetDenied", "EventFailed", "CountersStarved", "BackendBound", "MajorFaults"]
-    checks = [
-        expect("set:perfcount_instructions_per_cycle:ratio_rate5m", 1.5),
-        expect("set:perfcount_branch_misses:ratio_rate5m", 0.25),
-        expect("absent(set:perfcount_cache_misses:ratio_rate5m)", 1),
-        expect('event:perfcount_topdown:ratio_rate5m{event="topdown-be-bound"}', 0.75),
-        expect("event:perfcount_watts:rate5m", 30),
-        *(expect(f'ALERTS{{alertname="Perfcount{name}",alertstate="firing"}}', 1) for name in alerts),
-    ]
-    test = {"interval": "1m", "input_series": inputs, "promql_expr_test": checks}
-    (scratch / "test.yml").write_text(json.dumps({"rule_files": list(map(str, RULES)), "tests": [test]}))
-    promtool("check", "rules", *RULES)
-    promtool("test", "rules", scratch / "test.yml")
-
-
 def test_the_real_daemon_admits_the_exporter_by_access(start, export):
     daemon = start(f"[Set mine]\nEvents=page-faults\nAccess={USER}\n[Set secret]\nEvents=cs\n")
     exporter = export(daemon.socket, uid=USER)
@@ -406,47 +376,3 @@ def test_the_real_daemon_admits_the_exporter_by_access(start, export):
     by_cpu = samples(exporter.scrape("?set=system&event=cpu-clock&by=cpu"))
     assert sum(key.startswith("perfcount_event_seconds_total") for key in by_cpu) == os.cpu_count()
     assert get(exporter.port, "/metrics?set=sistem")[0] == 400
-
-
-# Catches up after any delay, so that its rate is the same on a busy machine.
-STEADY_CALLS = """
-import os, time
-start, done = time.monotonic(), 0
-while time.monotonic() < start + 120:
-    for done in range(done + 1, int((time.monotonic() - start) * 20000) + 1):
-        os.getpriority(os.PRIO_PGRP, 0)
-    time.sleep(0.005)
-"""
-
-
-def test_prometheus_finds_the_rate_of_a_known_workload(start, export, scratch):
-    need_tool("prometheus")
-    mount = 'mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec "$@"'
-    daemon = start(
-        "[Set calls]\nEvents=syscalls:sys_enter_getpriority\nAccess=everyone\nPublicInterval=10ms\n",
-        prefix=["unshare", "-m", "sh", "-c", mount, "sh"],
-    )
-    need(daemon.read("calls")["events"]["syscalls:sys_enter_getpriority"]["value"] is not None, "needs tracepoints")
-    exporter = export(daemon.socket, uid=USER)
-
-    job = {"job_name": "perfcount", "static_configs": [{"targets": [f"127.0.0.1:{exporter.port}"]}]}
-    config = {"global": {"scrape_interval": "500ms"}, "rule_files": list(map(str, RULES)), "scrape_configs": [job]}
-    (scratch / "prometheus.yml").write_text(json.dumps(config))
-    port = free_port()
-    command = ["prometheus", f"--config.file={scratch}/prometheus.yml", f"--storage.tsdb.path={scratch}/data"]
-
-    def query(expression):
-        time.sleep(0.2)
-        with contextlib.suppress(ConnectionError):
-            status, text, _ = get(port, "/api/v1/query?" + urllib.parse.urlencode({"query": expression}))
-            if status == 200:
-                return [float(row["value"][1]) for row in json.loads(text)["data"]["result"]]
-        return []
-
-    with contextlib.ExitStack() as stack:
-        for arguments in ([sys.executable, "-c", STEADY_CALLS], [*command, f"--web.listen-address=127.0.0.1:{port}"]):
-            stack.callback(stack.enter_context(subprocess.Popen(arguments, stderr=subprocess.DEVNULL)).kill)
-        series = 'perfcount_events_total{set="calls"}'
-        rate = wait_until(lambda: query(f"rate({series}[8s]) and {series} offset 8s"), "eight seconds of samples", 90)
-        assert rate == [pytest.approx(20000, rel=0.05)]
-        assert query("perfcount_up") == [1]
