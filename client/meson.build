@@ -29,6 +29,7 @@ executable(
 )
 install_data(
     'exporter/alerting.rules.yml',
+    'exporter/dashboard.json',
     'exporter/recording.rules.yml',
     install_dir: get_option('datadir') / 'perfcount/prometheus',
 )
