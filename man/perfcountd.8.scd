@@ -22,7 +22,8 @@ It stays in the foreground and needs no configuration.
 It is two processes. The _server_ talks to clients. It has no capabilities, and
 cannot execute a program, open a counter or make a network socket. The _opener_
 is a small program of its own, *perfcountd-open*. It opens counters for the
-server, and keeps CAP_PERFMON and CAP_BPF or, where the kernel insists, CAP_SYS_ADMIN. If
+server, and keeps CAP_PERFMON and CAP_BPF or, where the kernel insists, CAP_SYS_ADMIN.
+With *Probe=* it keeps that in any case, to list BPF programs. If
 either ends, both do.
 
 The server starts the opener once, from the folder of its own executable or else

@@ -60,7 +60,8 @@ then every minute. A name that has been found keeps its number until a reload.
 	*nobody*, the default, *trusted* or *everyone*: who may sample their own
 	tasks with *perfcount record*, and who may count function calls, SDT probes
 	and breakpoints in them. A reload narrows either at once, but only a restart
-	widens it. Read *perfcount-security*(7) first.
+	widens it. Unless *Probe=* is *nobody*, the opener keeps CAP_SYS_ADMIN, which
+	*perfcount bpf* needs. Read *perfcount-security*(7) first.
 
 *DefaultSets=*
 	With *no*, only the built-in sets that have a section of their own are

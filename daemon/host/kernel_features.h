@@ -52,6 +52,7 @@ struct features {
     int8_t probe_event;     /* the first enum probe_event that opens, or -1 */
     enum capability needed; /* the least with which CPU-wide counting works */
     enum capability held;   /* what the opener kept */
+    bool spare_sys_admin;   /* it was given CAP_SYS_ADMIN too, which counting does not need here */
     uint32_t max_precise_ip, attr_size;
     uint32_t attr_features; /* a bit for each enum attr_feature */
     int32_t bpf_error;      /* why the opener cannot load its BPF program, as far as it knows; or 0 */
@@ -63,6 +64,12 @@ struct features {
 
     struct grants granted; /* as the opener was told */
 };
+
+/* Whether the opener can list BPF programs. */
+static inline bool features_have_sys_admin(const struct features *features) {
+    return features->held == CAPABILITY_SYS_ADMIN ||
+           (features->spare_sys_admin && features->granted.admits[GRANT_PROBE] != ADMIT_NOBODY);
+}
 
 /* Fills in those that take no privilege. */
 void features_read_files(struct features *features, const char *root);

@@ -68,6 +68,18 @@ static const struct sock_filter rules[] = {
     ALLOW_IF(bpf, 0, ~0U, BPF_PROG_TEST_RUN),
     ALLOW_IF(bpf, 0, ~0U, BPF_RAW_TRACEPOINT_OPEN),
 
+    /* Describing all programs and BTF objects, and timing the programs. None of these opens a map or a link. */
+    ALLOW_IF(bpf, 0, ~0U, BPF_PROG_GET_NEXT_ID),
+    ALLOW_IF(bpf, 0, ~0U, BPF_PROG_GET_FD_BY_ID),
+    ALLOW_IF(bpf, 0, ~0U, BPF_BTF_GET_NEXT_ID),
+    ALLOW_IF(bpf, 0, ~0U, BPF_BTF_GET_FD_BY_ID),
+    ALLOW_IF(bpf, 0, ~0U, BPF_OBJ_GET_INFO_BY_FD),
+    ALLOW_IF(bpf, 0, ~0U, BPF_ENABLE_STATS),
+
+    /* Dropping CAP_SYS_ADMIN once the grants are known. Neither call can bring back what has been dropped. */
+    ALLOW(capget),
+    ALLOW(capset),
+
     /* Reading /proc, /sys and tracefs. fdopendir() makes the two fcntl calls. */
     ALLOW_IF(openat, 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY),
     ALLOW(read),

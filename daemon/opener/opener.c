@@ -12,7 +12,9 @@
 #include "host/tasks/task.h"
 #include "host/tasks/user_namespace.h"
 #include "host/tracefs.h"
+#include "opener/bpf_inventory.h"
 #include "opener/bpf_loader.h"
+#include "opener/privilege.h"
 #include "opener/syscall.h"
 
 enum {
@@ -222,7 +224,7 @@ static int learn_grants(struct opener *opener, const struct grants *grants) {
         return -EFORBIDDEN;
     opener->knows_grants = true;
     opener->features.granted = *grants;
-    return 0;
+    return privilege_settle(&opener->features);
 }
 
 static int carry_out(struct opener *opener, const void *message, size_t size, const struct wire_fds *fds,

@@ -30,5 +30,17 @@ int privilege_keep_needed(struct features *features) {
 
     const uint64_t for_tracefs = geteuid() == 0 ? 0 : permitted & CAPABILITY_BIT(CAP_DAC_READ_SEARCH);
     const uint64_t for_bpf = features->held == CAPABILITY_PERFMON ? permitted & CAPABILITY_BIT(CAP_BPF) : 0;
-    return capabilities_keep_only(bit_of[features->held] | for_tracefs | for_bpf);
+    const uint64_t kept = bit_of[features->held] | for_tracefs | for_bpf;
+    const uint64_t spare = permitted & ~kept & bit_of[CAPABILITY_SYS_ADMIN];
+    features->spare_sys_admin = spare != 0;
+    const int r = capabilities_keep_only(kept | spare);
+    return r < 0 ? r : capabilities_set((struct capabilities){.permitted = kept | spare, .effective = kept});
+}
+
+int privilege_settle(const struct features *features) {
+    if (!features->spare_sys_admin)
+        return 0;
+    const uint64_t dropped = features_have_sys_admin(features) ? 0 : bit_of[CAPABILITY_SYS_ADMIN];
+    const uint64_t kept = capabilities_permitted() & ~dropped;
+    return capabilities_set((struct capabilities){.permitted = kept, .effective = kept});
 }
