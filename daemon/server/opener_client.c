@@ -23,7 +23,10 @@ enum {
 static void exchange(struct opener_client *opener, const struct opener_request *request, const int *fds, size_t n_fds,
                      struct opener_result *ret) {
     *ret = (struct opener_result){.reply.value = -ENOOPENER};
+    /* A thread that asks again at once, as a listing in batches does, would get the lock before a waiter has woken. */
+    pthread_mutex_lock(&opener->next_in_line);
     pthread_mutex_lock(&opener->lock);
+    pthread_mutex_unlock(&opener->next_in_line);
     const ssize_t sent = opener->broken ? -ENOOPENER : wire_send(opener->fd, request, sizeof(*request), fds, n_fds);
     if (sent == -ETOOMANYREFS)
         ret->reply.value = -EMFILE;
@@ -231,6 +234,7 @@ int opener_client_start(struct opener_client *opener, const char *root, const ch
         .pid = pid,
         .fd = take_fd(&ours),
         .lock = PTHREAD_MUTEX_INITIALIZER,
+        .next_in_line = PTHREAD_MUTEX_INITIALIZER,
     };
     return 0;
 }

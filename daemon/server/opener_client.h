@@ -15,7 +15,7 @@ struct opener_client {
     pid_t pid;  /* 0 once reaped */
     int fd;
     int status; /* as waitpid() gave it */
-    pthread_mutex_t lock;
+    pthread_mutex_t lock, next_in_line;
     atomic_bool broken; /* the opener gave no reply, and SIGCHLD was raised to say so */
 };
 
