@@ -276,6 +276,9 @@ caller reads those from _/proc_.
 reading: it tells how each set stood at its last. Its *limits* give durations in
 milliseconds.
 
+*Bpf* is behind the command *bpf*. With *stats_ms* its one reply comes after that time, and
+closing the connection ends the measurement.
+
 *Lease* streams. Its first reply comes once every core-PMU counter of the daemon
 has stopped, and they start again when the last lease has ended. Measurements that the
 calling process or its descendants open meanwhile are not stopped.

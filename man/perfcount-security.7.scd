@@ -59,6 +59,9 @@ the user who started the daemon. When a check cannot be made, the answer is no.
 |[ Borrow the PMU; see everyone's usage
 :[ no
 :[ yes
+|[ List and time the BPF programs
+:[ no
+:[ yes
 |[ Reload
 :[ no
 :[ root, or who started it
@@ -155,7 +158,9 @@ A set that is no longer open is for trusted callers. The files are closed to oth
 
 *TrustedGroup=*
 	Members can watch any CPU or cgroup at any rate and in kernel mode, and can
-	take the PMU from the sets. Treat it as close to root for secrecy.
+	take the PMU from the sets. They see every BPF program's name, functions and
+	loader, though not its code or maps, and can have all programs timed, which slows
+	each run a little. Treat it as close to root for secrecy.
 
 *Measure=everyone*
 	Users can count their own programs as often as they like. Their cache and
@@ -234,6 +239,11 @@ entered or removed. It reads a few numbers of tasks and cgroups and a new cgroup
 writes only to its own maps. No client's input reaches it. Of *bpf*(2), the server may only look
 up, change and delete items of the maps that it holds, and run that program.
 
+To list BPF programs and BTF objects, the opener opens each for a moment, and never a map or a link.
+The server gets their descriptions and the bytes of the programs' BTF, which the opener does not read,
+and one descriptor that only keeps the statistics on. That takes CAP_SYS_ADMIN. Where counting does
+not, the opener drops it before any client is served, unless *Probe=* admits someone.
+
 On x86-64 and arm64, with or without libseccomp, the opener has a seccomp
 allow-list, and any other system call kills it. It cannot execute a program, map
 executable memory, make a socket, mount, or open a file for writing. It can
@@ -246,7 +256,8 @@ owner of *perfcountd*, and writable by its group or by others only if
 digest of the sources that define their messages.
 
 Someone who took over the server could have any counting event opened on any CPU,
-cgroup or task, and more copies of that program loaded. They could not sample, probe, or read memory,
+cgroup or task, more copies of that program loaded, and all programs listed and timed.
+They could not sample, probe, or read memory,
 unless the configuration allowed that when the daemon started: the opener learns *Sample=* and
 *Probe=* once, before any client is served. If *Sample=* admits anyone, they could sample any
 task's user mode, read its stack, and see the kernel addresses that the server otherwise drops.

@@ -133,6 +133,10 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	*perfcount-events*(7). For names of metrics or metric groups, show each metric's
 	formula, threshold and constraint, and then the events that they need.
 
+*bpf* [*--stats* _time_] [*--json*]
+	List the BPF programs and BTF objects that are loaded in the kernel, and
+	measure what the programs cost. For trusted users. See *BPF PROGRAMS*.
+
 *info* [*--cpus*]
 	Describe the host, its caches and PMUs, and what its kernel can do.
 	*--cpus* shows each CPU's core, die, socket, node and siblings instead.
@@ -265,6 +269,35 @@ job, or of one that still ran when counting ended.
 
 Other cgroups keep their paths, as do two that would get the same name. Users
 name the cgroups inside their own, so judge a job by its user and its path.
+
+# BPF PROGRAMS
+
+*perfcount bpf* shows each program's id, name, type and tag as *bpftool*(8) does, the user
+who loaded it, the size of its instructions, its BTF object, and the functions that this names.
+Then come the BTF objects. What is unloaded meanwhile is left out.
+
+*--stats* switches the kernel's statistics on for that time, an hour at most. It adds each
+program's runs, the mean time of one, and its share of one CPU, and puts the most costly first.
+The daemon's own programs are among them: *on_switch* is what the set _jobs_ costs.
+
+```
+$ perfcount bpf --stats 1s
+Runs in 1s; 100% is one whole CPU.
+
+ID  PROGRAM    TYPE     RUNS  NS/RUN     %CPU  TAG               LOADER     SIZE
+31  on_switch  tracing   564     813   0.0458  daebf051de2bf657  root    7.9 KiB
+33  on_exec    tracing    12   1,306  0.00157  1a4354d085752b96  root    7.8 KiB
+```
+
+- The switch is the whole machine's, and slows each run by about 0.1 µs. It goes off when the
+  time is up, or when the client or the daemon ends in any way.
+- If something else has statistics on too, the runs include those of the moments that listing takes.
+- The kernel books a program that is reached by a tail call, or that replaces a function, to its caller.
+- A listing may take 32 MiB, which is over 100,000 programs.
+
+The kernel wants CAP_SYS_ADMIN for all this. The daemon holds that where counting needs it, as at
+Debian's *kernel.perf_event_paranoid* of 3. Elsewhere, set *Probe=trusted* in
+*perfcountd.conf*(5) and restart it. Until then the status is 4.
 
 # SELFTEST
 

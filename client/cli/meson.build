@@ -3,6 +3,7 @@ client_sources += files(
     'arguments.c',
     'child.c',
     'command.c',
+    'commands/bpf.c',
     'commands/check.c',
     'commands/explain.c',
     'commands/get.c',

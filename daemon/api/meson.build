@@ -1,4 +1,5 @@
 daemon_sources += files(
+    'json/bpf_json.c',
     'json/explain_json.c',
     'json/features_json.c',
     'json/history_json.c',
@@ -15,6 +16,7 @@ daemon_sources += files(
     'measure/measure_target.c',
     'measure/method_measure.c',
     'measure/method_measurement.c',
+    'method_bpf.c',
     'method_catalog.c',
     'method_lease.c',
     'method_reload.c',

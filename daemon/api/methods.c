@@ -69,6 +69,7 @@ static const struct {
     {OUR_INTERFACE ".Status", method_status},
     {OUR_INTERFACE ".List", method_list},
     {OUR_INTERFACE ".Explain", method_explain},
+    {OUR_INTERFACE ".Bpf", method_bpf},
     {OUR_INTERFACE ".Measure", method_measure},
     {OUR_INTERFACE ".ReadMeasurement", method_read_measurement},
     {OUR_INTERFACE ".WatchMeasurement", method_watch_measurement, true},

@@ -10,6 +10,7 @@ void methods_dispatch(struct call *call, const char *method);
 call_step method_read, method_watch, method_history, method_jobs;
 call_step method_host, method_list, method_explain;
 call_step method_status;
+call_step method_bpf;
 call_step method_measure, method_read_measurement, method_watch_measurement;
 call_step method_pause_measurement, method_resume_measurement, method_close_measurement;
 call_step method_sample;

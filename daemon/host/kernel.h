@@ -11,6 +11,7 @@
 
 #include "bpf/maps.h"
 #include "host/attr.h"
+#include "host/bpf/records.h"
 #include "host/sampling.h"
 #include "host/tasks/task_rights.h"
 
@@ -76,6 +77,8 @@ struct kernel {
     /* Opens a sampling event on a thread, and gives each of its CPUs a descriptor or an error in FDS. */
     void (*open_sampling)(struct kernel *kernel, const struct sampling *sampling, const struct target *target,
                           int *fds);
+    /* Returns a descriptor. A batch begins after AFTER_ID. It is called only where CAP_SYS_ADMIN is held. */
+    int (*ask_bpf)(struct kernel *kernel, enum bpf_question question, uint32_t after_id);
 };
 
 static inline int kernel_open_one(struct kernel *kernel, const struct attr *attr, const struct target *target,

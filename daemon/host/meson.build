@@ -1,4 +1,6 @@
 daemon_sources += files(
+    'bpf/btf.c',
+    'bpf/loaded.c',
     'bpf_support.c',
     'capabilities.c',
     'cgroup.c',

@@ -60,7 +60,7 @@ static const struct sock_filter rules[] = {
     ALLOW(memfd_create),
     ALLOW(pwrite64),
 
-    /* Loading and attaching the built-in BPF program. None of these commands reaches another program's objects. */
+    /* Loading and attaching the built-in BPF program. */
     ALLOW_IF(bpf, 0, ~0U, BPF_MAP_CREATE),
     ALLOW_IF(bpf, 0, ~0U, BPF_MAP_UPDATE_ELEM),
     ALLOW_IF(bpf, 0, ~0U, BPF_MAP_FREEZE),

@@ -1,5 +1,6 @@
 opener_main = files('main.c')
 opener_sources = files('allow_list.c', 'opener.c', 'privilege.c', 'probe.c', 'serve.c', 'syscall.c')
+opener_sources += files('bpf_inventory.c')
 opener_sources += files(has_bpf ? 'bpf_loader.c' : 'bpf_loader_none.c')
 # Besides common/ and libc, the opener is linked with these and nothing else.
 opener_host_sources = files(
@@ -27,6 +28,7 @@ opener_build = custom_target(
         '../bpf/by_cgroup.bpf.c',
         '../bpf/maps.h',
         '../host/attr.h',
+        '../host/bpf/records.h',
         '../host/grants.h',
         '../host/kernel.h',
         '../host/kernel_features.h',

@@ -28,6 +28,7 @@ enum opener_command {
     OPENER_LIST_TRACEPOINTS, /* the reply carries a memfd that lists them */
     OPENER_SET_FILTER,       /* takes a counter, and a memfd with its filter */
     OPENER_LOAD_BPF,         /* the reply carries the descriptors of enum bpf_fd */
+    OPENER_ASK_BPF,          /* the reply carries what enum bpf_question says */
     OPENER_GRANT,            /* works once, and the server sends it before it serves any client */
     OPENER_SAMPLE,           /* takes a pidfd; the reply carries the sampling events that opened */
     OPENER_EXIT,             /* has no reply */
@@ -51,6 +52,7 @@ struct opener_request {
     int32_t tid;
     struct task_rights rights; /* of the client that wants the thread measured */
     struct bpf_settings bpf;
+    uint32_t bpf_question, bpf_after_id;
     struct grants grants;
     struct sampling sampling;
 };

@@ -248,6 +248,8 @@ static int carry_out(struct opener *opener, const void *message, size_t size, co
         return request.with == (WITH_GROUP | WITH_FILTER) ? set_filter(fds->items[0], fds->items[1]) : -EBADMSG;
     case OPENER_LOAD_BPF:
         return bpf_load(&request.bpf, &result->fds);
+    case OPENER_ASK_BPF:
+        return attach_fd(bpf_inventory_answer(request.bpf_question, request.bpf_after_id), result);
     case OPENER_GRANT:
         return learn_grants(opener, &request.grants);
     case OPENER_SAMPLE:

@@ -147,6 +147,12 @@ static int load_bpf(struct kernel *kernel, const struct bpf_settings *settings, 
     return 0;
 }
 
+static int ask_bpf(struct kernel *kernel, enum bpf_question question, uint32_t after_id) {
+    const struct opener_request request = {
+        .command = OPENER_ASK_BPF, .bpf_question = question, .bpf_after_id = after_id};
+    return ask(CONTAINER_OF(kernel, struct opener_client, kernel), &request, NULL, 0, true);
+}
+
 static uint64_t boot_time(UNUSED struct kernel *kernel) {
     return clock_ns(CLOCK_BOOTTIME);
 }
@@ -228,6 +234,7 @@ int opener_client_start(struct opener_client *opener, const char *root, const ch
                    .close = close_counter,
                    .pid_of = pid_of,
                    .load_bpf = load_bpf,
+                   .ask_bpf = ask_bpf,
                    .now = boot_time,
                    .wall_offset = wall_offset},
         .path = TAKE(path),

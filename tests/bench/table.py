@@ -19,6 +19,7 @@ from statistics import median
 import contenders
 from archive import output
 from archived import archive, archive_tenfold
+from bpf_listing import bpf_listing
 from by_cgroup import many_cgroups, switches, unfilled_megabytes
 from contenders import PCP_METRICS, PROGRAMS, SIX_ATTRS, SIX_EVENTS
 from harness import BUILD, USER, Connection, Daemon, encode, wait_until
@@ -371,7 +372,7 @@ def scaling(rounds: int) -> Iterator[Row]:
 
 ROWS = {
     row.__name__: row
-    for row in (fresh, crowd, get, stat, resting, tables, watchers, disturbed, simulated, overhead, switches, many_cgroups, scaling, archive, record, recorders, report, report_tenfold)
+    for row in (fresh, crowd, get, stat, resting, tables, watchers, disturbed, simulated, overhead, switches, many_cgroups, scaling, archive, record, recorders, report, report_tenfold, bpf_listing)
 }
 # It takes ten minutes to generate.
 BY_NAME_ONLY = {"archive_tenfold": archive_tenfold}

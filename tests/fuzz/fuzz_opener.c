@@ -20,6 +20,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     request.sampling.n_cpus = request.sampling.n_cpus > SAMPLE_CPUS_AT_ONCE ? request.sampling.n_cpus : 0;
     /* And with no globs, the opener loads no program. */
     request.bpf.n_glob_words = 0;
+    /* It lists no BPF program either, as it knows no such question. */
+    request.bpf_question |= 4;
 
     struct wire_fds fds = {.count = (size_t)__builtin_popcount(request.with & WITH_ALL)};
     for (size_t i = 0; i < fds.count; i++)

@@ -1,4 +1,5 @@
 fuzz_targets = [
+    'btf',
     'expression',
     'metric_file',
     'clocks',

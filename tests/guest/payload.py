@@ -83,6 +83,7 @@ def boot_cross_built(work: Path, overlay: Path) -> Machine:
 def boot_packaged(suite: str, kernel_suite: str, package: Path, overlay: Path, disk: Path | None = None) -> Machine:
     """A DISK, which has ext4, is mounted on the state directory."""
     add_workload("gcc", Path("/"), overlay)
+    add_bpftool(overlay / "opt/bpftool")
     shutil.copy(package, overlay / "perfcount.deb")
     # The same files under a later version, to upgrade to.
     unpacked = overlay.with_suffix(".deb")
@@ -137,11 +138,19 @@ def boot_modelled(guest: str, work: Path, perfcount: Path, overlay: Path) -> Mac
 
 def add_workload(compiler: str, sysroot: Path, overlay: Path) -> None:
     (overlay / "usr/bin").mkdir(parents=True, exist_ok=True)
-    for name in ("workload", "batch", "split"):
+    for name in ("workload", "batch", "split", "bpf_programs"):
         source = SOURCE / f"tests/system/programs/{name}.c"
         output(compiler, f"--sysroot={sysroot}", "-O2", "-static", "-pthread", "-o", overlay / "usr/bin" / name, source)
     shim = source.with_name("miscount.c")
     output(compiler, f"--sysroot={sysroot}", "-D_GNU_SOURCE", "-shared", "-fPIC", "-nostdlib", "-o", overlay / "miscount.so", shim)
+
+
+def add_bpftool(folder: Path) -> None:
+    """Debian 12's, with its libraries, so that every guest has the same referee."""
+    tree = Archive("bookworm", "amd64").tree("bpftool", "libelf1", "zlib1g", dependencies=False)
+    folder.mkdir(parents=True)
+    for name in ("sbin/bpftool", "libelf.so.1", "libz.so.1"):
+        shutil.copy(next(tree.rglob(name)), folder)
 
 
 def boot(guest: str, work: Path, package: Path | None, overlay: Path) -> Machine:

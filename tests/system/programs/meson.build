@@ -9,6 +9,7 @@ workload = executable(
 )
 
 executable('batch', 'batch.c', override_options: ['b_sanitize=none', 'b_coverage=false'])
+executable('bpf_programs', 'bpf_programs.c', override_options: ['b_sanitize=none', 'b_coverage=false'])
 
 shared_module('miscount', 'miscount.c', name_prefix: '', override_options: ['b_sanitize=none', 'b_coverage=false'])
 shared_module('stray_call', 'stray_call.c', name_prefix: '', override_options: ['b_sanitize=none', 'b_coverage=false'])
