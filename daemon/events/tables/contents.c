@@ -13,7 +13,9 @@ static void event_done(struct table_event *event) {
     pmu_alias_done(&event->alias);
     free(event->pmu);
     free(event->compat);
+    free(event->topic);
     free(event->description);
+    free(event->long_description);
     free(event->defect);
 }
 

@@ -8,7 +8,9 @@ struct table_event {
     struct pmu_alias alias;
     char *pmu;    /* as for table_unit_matches(); NULL for every core PMU */
     char *compat; /* unless NULL, an expression for the PMU's `identifier` */
-    char *description, *defect;
+    char *topic, *description, *defect;
+    char *long_description; /* NULL unless it differs from the description */
+    bool deprecated;
     bool may_lack_mask; /* it has no unit mask, and the same code as another name of its kind */
     size_t order;
 };
@@ -21,6 +23,7 @@ enum metric_field {
     METRIC_SCALE_UNIT,
     METRIC_CONSTRAINT,
     METRIC_DESCRIPTION,
+    METRIC_LONG_DESCRIPTION,
     METRIC_CORE_PMU, /* that it is written for, on a machine that has several */
     N_METRIC_FIELDS
 };

@@ -188,6 +188,11 @@ static const char *description_of(const struct entry *entry) {
     return field_of(entry, "BriefDescription") ?: field_of(entry, "PublicDescription");
 }
 
+static char *copy_long_description(const struct entry *entry) {
+    const char *text = field_of(entry, "PublicDescription");
+    return text && !streq(text, description_of(entry)) ? xstrdup(text) : NULL;
+}
+
 static void read_event(struct entry_reader *reader, const struct entry *entry, const char *name) {
     struct table_contents *contents = reader->contents;
     const char *encoding = text_of(entry->own, "Encoding"), *standard = text_of(entry->own, "ArchStdEvent");
@@ -207,7 +212,10 @@ static void read_event(struct entry_reader *reader, const struct entry *entry, c
                   .terms = merge_repeats(buffer_text(&coder.terms))},
         .pmu = table_unit_to_pmu(listed_pmu ?: field_of(entry, "Unit")) ?: xstrdup_or_null(reader->core_pmu),
         .compat = xstrdup_or_null(field_of(entry, "Compat")),
+        .topic = xstrdup_or_null(field_of(entry, "Topic") ?: reader->topic),
         .description = xstrdup_or_null(description_of(entry)),
+        .long_description = copy_long_description(entry),
+        .deprecated = streq(field_of(entry, "Deprecated") ?: "", "1"),
         .order = contents->n_events,
     };
     read_scale(&event->alias, field_of(entry, "ScaleUnit"), &coder.defect);
@@ -242,6 +250,7 @@ static void read_metric(struct entry_reader *reader, const struct entry *entry, 
         [METRIC_SCALE_UNIT] = xstrdup_or_null(field_of(entry, "ScaleUnit")),
         [METRIC_CONSTRAINT] = xstrdup_or_null(field_of(entry, "MetricConstraint")),
         [METRIC_DESCRIPTION] = xstrdup_or_null(description_of(entry)),
+        [METRIC_LONG_DESCRIPTION] = copy_long_description(entry),
         [METRIC_CORE_PMU] = has_core_pmu ? xstrdup(pmu->name) : NULL,
     }};
 }

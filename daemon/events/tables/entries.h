@@ -9,6 +9,7 @@ struct entry_reader {
     struct table_contents *contents;
     const struct pmu_list *pmus;
     const char *core_pmu;         /* the one that they describe, if each has a folder of its own; else NULL */
+    const char *topic;            /* of the file that is being read, or NULL */
     struct json_object *standard; /* the architecture's entries by name, or NULL */
 
     /* What has been seen. */

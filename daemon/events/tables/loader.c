@@ -112,13 +112,23 @@ static void list_folder(struct loader *loader, const char *folder, struct string
         strings_addf(&loader->loaded->faults, "%s: cannot be read: %s", folder, strerror(-r));
 }
 
+/* The topic of virtual-memory.json is "virtual memory". */
+static char *name_topic(const char *file) {
+    char *topic = xstrndup(file, strcspn(file, "."));
+    for (char *dash = topic; (dash = strchr(dash, '-'));)
+        *dash = ' ';
+    return topic;
+}
+
 static void read_folder(struct loader *loader, const char *folder, json_file_visitor *visit) {
     AUTO(strings_done) struct strings names = {0};
     list_folder(loader, folder, &names);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, names.items[i]);
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, names.items[i]), *topic = name_topic(names.items[i]);
+        loader->reader.topic = topic;
         if (names.items[i][0] != '.' && text_ends_with(path, ".json"))
             read_file(loader, path, text_ends_with(path, "metricgroups.json") ? entry_read_groups : visit);
+        loader->reader.topic = NULL;
     }
 }
 
