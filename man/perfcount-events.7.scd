@@ -104,7 +104,11 @@ A name is looked for among the PMU's aliases, then in those tables, and last in 
 The daemon loads this library when a name is found nowhere else. It also answers for its
 own spelling, as in *L1D:REPLACEMENT:c=2*. For AMD it has the manuals' titles
 (*RETIRED_OPS*), and perfcount adds the mnemonics that perf's core metrics for Zen 4 use.
-*perfcount list* shows its names only where there are no tables.
+*perfcount list* shows its names where there are no tables, and for the argument *pfm*.
+
+Its spellings of the kernel's own events need no library: *perf::page-faults*,
+*PERF_COUNT_HW_CPU_CYCLES* and *PERF_COUNT_HW_CACHE_L1D:READ:MISS*. They take perf's
+modifiers, so write *:u* for its *:u=1*.
 
 Two kinds of name are refused, since later versions of the library give them another
 event's code: _TOPDOWN.\*\_SLOTS_ as a fixed counter, and free-running uncore counters.
@@ -144,6 +148,76 @@ match is an event of its own. *Filter=* and *stat --filter* restrict them.
 *mem:*_ADDRESS_[/_LENGTH_][:_ACCESS_] counts accesses to an address in user
 space. _ACCESS_ is *r*, *w*, *rw* (the default) or *x*. _LENGTH_ is 4 bytes by
 default, and the size of a pointer for *x*.
+
+# LISTING
+
+*perfcount list* shows the events and metrics that count on this machine, where *perf list*
+also shows those that do not. It takes up to 64 arguments of 2 KiB in all, and lists what any of them selects:
+
+[[ *Argument*
+:[ *Selects*
+|  hw, hardware; sw, software; cache, hwcache
+:  the generic events of that kind
+|  pmu
+:  the aliases in sysfs; in perf's forms, the vendor events too
+|  vendor; pfm
+:  the vendor events; those with libpfm4's
+|  tracepoint
+:  the tracepoints, for trusted callers
+|  raw; breakpoint
+:  the ways to write those
+|  metric, metrics
+:  the metrics
+|  metricgroup, metricgroups
+:  the metrics by group; in perf's forms, the groups' names
+|  any other
+:  what has it in its name, topic or metric group, or matches it as a glob
+
+Case does not matter. *sdt* must be followed by a file, since there is no cache of probes.
+
+*-a*, *--all*
+	Add what cannot be counted here, each with the reason, and the deprecated events.
+
+*--deprecated*
+	Add the events that the tables mark so. JSON has them in any case.
+
+*--unit* _pmu_, *--cputype* _type_
+	Only the events of that PMU, and the metrics that use one. It is named as in an event,
+	or is *software*, *tracepoint* or *tool*. The generic hardware and cache events belong
+	to each core PMU. A _type_ may be *core* or *atom* for *cpu_core* or *cpu_atom*.
+
+*-o*, *--output* _file_
+	Write to _file_, once the daemon has answered.
+
+*--json*
+	Print the daemon's reply; see *perfcount-protocol*(7).
+
+The rest print in perf's forms, in place of perfcount's table. So does a link named *perf*,
+under which *--json* means *-j*. These forms also have *duration_time*, *user_time* and
+*system_time*, under the topic *tool*.
+
+*-d*, *--desc*, *--no-desc*, *-v*, *--long-desc*
+	Print with the short descriptions, without any, or with the long ones.
+
+*--details*
+	Add each event's encoding, and each metric's formula and threshold.
+
+*--raw-dump*
+	Print the names alone, with spaces between and no line break. An event that has an
+	alias is there under both, since versions of perf differ in which they print.
+
+*-j*, *--perf-json*
+	Print an array with the keys of *perf list -j*. With *--all*, an entry that does not
+	count here has the reason as *Unavailable*. Unlike perf 6.12's, it heeds globs and *--unit*.
+
+A later *--no-* before one of perf's flags takes it back. *--debug* is refused: it is the
+daemon that tries the events, and *--all* tells what came of that.
+
+```
+perfcount list sw hw
+perfcount list --unit uncore_imc --details
+perfcount list --raw-dump metricgroups
+```
 
 # EVENT TABLES
 

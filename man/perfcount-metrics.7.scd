@@ -82,6 +82,28 @@ Over whole CPUs, as against tasks or cgroups, the clocks include idle time.
 time comes from _/proc/stat_, in steps of 10 ms, so a window under half a second is
 marked as an estimate, and a very short one has no value. *ghz* does fall as CPUs idle.
 
+## perf 7's names
+
+perf 7 has names for the figures of its default report. *CPUs_utilized* and its miss rates of
+branches, loads and TLBs are built-ins above. The rest follow. They are shown only when asked for,
+and are in no group. A file's or the tables' metric or group of the same name comes first, and so does an event in a
+formula.
+
+[[ *Metric*
+:[ *Formula*
+|  cs_per_second, migrations_per_second, page_faults_per_second
+:  that event in each second of cpu-clock
+|  branch_frequency
+:  millions of branches in each second of cpu-clock
+|  insn_per_cycle, cycles_frequency
+:  as ipc and ghz
+|  frontend_cycles_idle, backend_cycles_idle
+:  as the stall rates, but a part of 1
+|  stalled_cycles_per_instruction
+:  the greater of the two stalls / instructions
+|  l1_prefetch_miss_rate
+:  L1-dcache-prefetch-misses / L1-dcache-prefetches, in %
+
 # TOP-DOWN
 
 Top-down divides a core's issue slots by what became of them, in percent. The
@@ -217,7 +239,7 @@ one of its name, and any built-in.
 	names mean that type's events, and its name gains the suffix.
 
 *BriefDescription*, *PublicDescription*
-	Shown by *perfcount list*.
+	Shown by *perfcount list*, the second with *-v*.
 
 Files are UTF-8, with or without a byte-order mark, and with any line ends.
 *perfcountd --check* reports what is wrong with the file, the metric and the
@@ -257,8 +279,8 @@ A if CONDITION else B
 Logic and comparisons give 1 or 0. If a condition depends only on the machine,
 the events of the other branch are not opened.
 
-A name is *duration_time* (the window, in seconds), another metric, an event, or
-else a metric of the tables. In an event, write *@* for */*,
+A name is *duration_time* (the window, in seconds), another metric, an event, a metric
+of the tables, or else one of perf 7's names. In an event, write *@* for */*,
 and a backslash before *-*, *,* and *=*; JSON doubles each backslash:
 
 ```
@@ -286,6 +308,9 @@ Constants describe the machine as it was when the files were read:
 *#smt_on*, *#core_wide*
 	Whether cores run several threads, and the opposite: a formula's branch for
 	single threads is taken even where whole cores are measured.
+
+*#target_cpu*
+	Always 1. perf's formulas choose cpu-clock by it, which counts for tasks too.
 
 *#system_tsc_freq*, *#slots*, *#has_pmem*
 	Intel's time-stamp rate in Hz; an Arm core's issue width; whether the

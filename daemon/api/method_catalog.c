@@ -10,7 +10,7 @@
 
 struct inquiry {
     const char *text;
-    bool all;
+    struct listing_options listing; /* as far as List's parameters give it */
     struct setup *setup;
     struct test_open test;
     enum standing standing;
@@ -24,6 +24,7 @@ struct inquiry {
 
 static void inquiry_done(void *state) {
     struct inquiry *inquiry = state;
+    strings_done(&inquiry->listing.more_patterns);
     setup_unref(inquiry->setup);
     error_done(&inquiry->error);
     buffer_done(&inquiry->members);
@@ -102,11 +103,11 @@ static char *try_listed(void *userdata, const struct plan *plan) {
 }
 
 static struct listing_options listing_options_of(struct inquiry *inquiry) {
-    return (struct listing_options){.pattern = inquiry->text,
-                                    .all = inquiry->all,
-                                    .tracepoints = inquiry->standing != STANDING_ORDINARY,
-                                    .try_open = try_listed,
-                                    .userdata = inquiry};
+    struct listing_options options = inquiry->listing;
+    options.tracepoints = inquiry->standing != STANDING_ORDINARY;
+    options.try_open = try_listed;
+    options.userdata = inquiry;
+    return options;
 }
 
 static void list_events(void *state) {
@@ -118,11 +119,21 @@ static void list_events(void *state) {
 
 void method_list(struct call *call) {
     static const struct parameter table[] = {
-        {"pattern", PARAMETER_STRING, offsetof(struct inquiry, text)},
-        {"all", PARAMETER_BOOL, offsetof(struct inquiry, all)},
+        {"pattern", PARAMETER_STRING, offsetof(struct inquiry, listing.pattern)},
+        {"patterns", PARAMETER_STRINGS, offsetof(struct inquiry, listing.more_patterns)},
+        {"pmu", PARAMETER_STRING, offsetof(struct inquiry, listing.pmu)},
+        {"all", PARAMETER_BOOL, offsetof(struct inquiry, listing.all)},
+        {"long_descriptions", PARAMETER_BOOL, offsetof(struct inquiry, listing.long_descriptions)},
         {0},
     };
-    if (parameters_read(call, table, inquiry_new(call)))
+    struct inquiry *inquiry = inquiry_new(call);
+    if (!parameters_read(call, table, inquiry))
+        return;
+    AUTO_FREE char *together = strings_join(&inquiry->listing.more_patterns, "");
+    if (inquiry->listing.more_patterns.count > LISTING_MOST_PATTERNS || strlen(together) > LISTING_MOST_PATTERN_BYTES)
+        call_fail_value(call, "patterns", "there can be at most %d patterns, of %d bytes in all; write wider ones",
+                        LISTING_MOST_PATTERNS, LISTING_MOST_PATTERN_BYTES);
+    else
         call_offload(call, list_events, answer);
 }
 

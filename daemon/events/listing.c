@@ -4,18 +4,12 @@
  */
 #include "events/listing.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "events/inventory.h"
 #include "events/lookup/generic.h"
 #include "events/syntax/terms.h"
 #include "events/tables/units.h"
-
-/* A longer pattern matches nothing, which bounds the cost of a glob. */
-enum {
-    LONGEST_PATTERN = 255
-};
 
 struct pending {
     struct listed_event event;
@@ -27,59 +21,35 @@ struct pending {
 struct listing {
     struct catalog *catalog;
     const struct listing_options *options;
+    bool wants_cores;
+    const struct table_contents *listed_tables; /* whose names libpfm4's do not repeat, or NULL */
     struct pending *pending;
     size_t count;
     listed_event_visitor *visit;
     void *userdata;
 };
 
-static const char *const kinds[] = {"hardware", "software",   "cache", "pmu",
-                                    "vendor",   "tracepoint", "raw",   "breakpoint"};
-
-/* What perf list calls them. */
-static const struct {
-    const char *word, *kind;
-} kind_aliases[] = {{"hw", "hardware"}, {"sw", "software"}, {"hwcache", "cache"}};
-
 static void listed_event_done(struct listed_event *event) {
     free(event->name);
     free(event->pmu);
+    free(event->topic);
     free(event->description);
+    free(event->long_description);
     free(event->encoding);
     free(event->unit);
 }
 
-const char *listing_kind_of(const char *pattern) {
-    for (size_t i = 0; pattern && i < ARRAY_SIZE(kinds); i++)
-        if (strcasecmp(pattern, kinds[i]) == 0)
-            return kinds[i];
-    for (size_t i = 0; pattern && i < ARRAY_SIZE(kind_aliases); i++)
-        if (strcasecmp(pattern, kind_aliases[i].word) == 0)
-            return kind_aliases[i].kind;
-    return NULL;
-}
-
-bool listing_matches(const char *pattern, const char *name) {
-    if (strnlen(pattern, LONGEST_PATTERN + 1) > LONGEST_PATTERN)
-        return false;
-    return strpbrk(pattern, "*?[") ? fnmatch(pattern, name, FNM_CASEFOLD) == 0 : strcasestr(name, pattern) != NULL;
-}
-
-bool listing_wants_metrics(const char *pattern) {
-    return strcasecmp(pattern, "metric") == 0 || strcasecmp(pattern, "metrics") == 0 ||
-           strcasecmp(pattern, "metricgroup") == 0;
+/* NAME is NULL for what every core PMU counts. */
+static bool wants_pmu(const struct listing *listing, const char *name) {
+    return name ? listing_wants_pmu(listing->options, name) : listing->wants_cores;
 }
 
 static bool wants_kind(const struct listing *listing, const char *kind) {
-    const char *pattern = listing->options->pattern, *wanted = listing_kind_of(pattern);
-    if (pattern && listing_wants_metrics(pattern))
-        return false;
-    return !wanted || streq(wanted, kind);
+    return listing_wants_kind(listing->options, kind);
 }
 
-static bool wants_name(const struct listing *listing, const char *name) {
-    const char *pattern = listing->options->pattern;
-    return !pattern || listing_kind_of(pattern) || listing_matches(pattern, name);
+static bool wants_event(const struct listing *listing, const char *kind, const char *name) {
+    return listing_wants_event(listing->options, kind, name, NULL);
 }
 
 static struct listed_event *add_event(struct listing *listing, const char *kind, const char *name,
@@ -102,7 +72,7 @@ static char *format_encoding(const struct attr *attr) {
 
 static void gather_generic(struct listing *listing, const char *kind, uint32_t type) {
     AUTO(strings_done) struct strings names = {0};
-    if (wants_kind(listing, kind))
+    if (wants_kind(listing, kind) && wants_pmu(listing, generic_is_core(type) ? NULL : "software"))
         generic_list(type, &names);
 
     for (size_t i = 0; i < names.count; i++) {
@@ -110,7 +80,7 @@ static void gather_generic(struct listing *listing, const char *kind, uint32_t t
         generic_parse(names.items[i], &attr);
         const struct generic_event *event = generic_find(type, attr.config);
         const char *alias = event ? event->names[1] : NULL;
-        if (!wants_name(listing, names.items[i]) && !(alias && wants_name(listing, alias)))
+        if (!wants_event(listing, kind, names.items[i]) && !(alias && wants_event(listing, kind, alias)))
             continue;
 
         struct listed_event *listed = add_event(listing, kind, names.items[i], names.items[i]);
@@ -132,13 +102,13 @@ static bool has_alias(struct pmu *pmu, const char *name) {
 static void gather_aliases(struct listing *listing, struct pmu *pmu, struct pmu *before) {
     AUTO_FREE char *family =
         xstrndup(pmu->name, pmu->kind == PMU_UNCORE ? pmu_family_length(pmu->name) : strlen(pmu->name));
-    const bool repeats = before && pmu_matches(before, family);
+    const bool repeats = before && pmu_matches(before, family) && wants_pmu(listing, before->name);
 
     pmu_list_aliases(pmu);
     for (size_t i = 0; i < pmu->n_aliases; i++) {
         struct pmu_alias *alias = &pmu->aliases[i];
         AUTO_FREE char *name = xasprintf("%s/%s/", family, alias->name);
-        if ((!wants_name(listing, name) && !wants_name(listing, alias->name)) ||
+        if ((!wants_event(listing, "pmu", name) && !wants_event(listing, "pmu", alias->name)) ||
             (repeats && has_alias(before, alias->name)))
             continue;
 
@@ -156,7 +126,10 @@ static void gather_aliases(struct listing *listing, struct pmu *pmu, struct pmu 
 
 static void gather_vendor_event(void *userdata, const struct vendor_event *event) {
     struct listing *listing = userdata;
-    if (!wants_name(listing, event->name))
+    size_t n_in_tables = 0;
+    if (listing->listed_tables)
+        table_contents_find(listing->listed_tables, event->name, &n_in_tables);
+    if (n_in_tables > 0 || !wants_event(listing, "vendor", event->name) || !wants_pmu(listing, event->family))
         return;
 
     const char *pmu = event->family ? event->family : "cpu";
@@ -170,10 +143,11 @@ static void gather_vendor_event(void *userdata, const struct vendor_event *event
     listed->encoding = format_encoding(&event->attr);
 }
 
-/* The first PMU that counts EVENT, or NULL. */
-static struct pmu *find_pmu_of(const struct pmu_list *pmus, const struct table_event *event) {
+/* The first wanted PMU that counts EVENT, or NULL. */
+static struct pmu *find_pmu_of(const struct listing *listing, const struct pmu_list *pmus,
+                               const struct table_event *event) {
     PMU_FOREACH(pmu, pmus)
-        if (table_unit_serves(event->pmu, event->compat, pmu))
+        if (table_unit_serves(event->pmu, event->compat, pmu) && wants_pmu(listing, pmu->name))
             return pmu;
     return NULL;
 }
@@ -186,7 +160,10 @@ static void gather_table_event(struct listing *listing, const struct table_event
     listed->pmu = !pmu
                       ? xstrdup(event->pmu ?: "cpu")
                       : xstrndup(pmu->name, pmu->kind == PMU_UNCORE ? pmu_family_length(pmu->name) : strlen(pmu->name));
+    listed->topic = xstrdup_or_null(event->topic);
     listed->description = xstrdup_or_null(event->description);
+    listed->long_description = listing->options->long_descriptions ? xstrdup_or_null(event->long_description) : NULL;
+    listed->deprecated = event->deprecated;
     listed->encoding = xstrdup(event->alias.terms);
     listed->unit = xstrdup_or_null(event->alias.unit);
     listed->scale = event->defect ? 1 : event->alias.scale;
@@ -206,38 +183,48 @@ static void gather_table_event(struct listing *listing, const struct table_event
 static void gather_tables(struct listing *listing, const struct table_contents *contents, const struct pmu_list *pmus) {
     AUTO_FREE struct pmu **owners = xcalloc(contents->n_events + 1, sizeof(*owners));
     for (size_t i = 0; i < contents->n_events; i++)
-        owners[i] = find_pmu_of(pmus, &contents->events[i]);
+        owners[i] = find_pmu_of(listing, pmus, &contents->events[i]);
 
     for (size_t p = 0; p <= pmus->count; p++) {
         struct pmu *pmu = p < pmus->count ? &pmus->items[p] : NULL;
         bool tested = false;
         for (size_t i = 0; i < contents->n_events; i++) {
-            const char *name = contents->events[i].alias.name;
-            if (owners[i] == pmu && wants_name(listing, name) && !(pmu && pmu_find_alias(pmu, name)))
-                gather_table_event(listing, &contents->events[i], pmu, &tested);
+            const struct table_event *event = &contents->events[i];
+            if (owners[i] == pmu && listing_wants_event(listing->options, "vendor", event->alias.name, event->topic) &&
+                (pmu ? !pmu_find_alias(pmu, event->alias.name) : wants_pmu(listing, event->pmu ?: "cpu")))
+                gather_table_event(listing, event, pmu, &tested);
         }
     }
 }
 
-static void gather(struct listing *listing) {
-    gather_generic(listing, "hardware", PERF_TYPE_HARDWARE);
-    gather_generic(listing, "software", PERF_TYPE_SOFTWARE);
-    gather_generic(listing, "cache", PERF_TYPE_HW_CACHE);
+static void gather_vendor(struct listing *listing, struct inventory *inventory, const struct pmu_list *pmus) {
+    const struct table_contents *contents = inventory_tables(inventory);
+    if (contents)
+        gather_tables(listing, contents, pmus);
+    listing->listed_tables = contents;
+    if (!contents || listing_wants_libpfm(listing->options))
+        vendor_visit(inventory->vendor, false, gather_vendor_event, listing);
+    listing->listed_tables = NULL;
+}
 
+static void gather(struct listing *listing) {
     struct inventory *inventory = catalog_lock(listing->catalog);
     inventory_refresh_pmus(inventory);
     const struct pmu_list *pmus = inventory_pmus(inventory);
+    listing->wants_cores = pmus->n_cores == 0 && wants_pmu(listing, "cpu");
+    PMU_FOREACH(pmu, pmus)
+        listing->wants_cores |= pmu->kind == PMU_CORE && wants_pmu(listing, pmu->name);
+
+    gather_generic(listing, "hardware", PERF_TYPE_HARDWARE);
+    gather_generic(listing, "software", PERF_TYPE_SOFTWARE);
+    gather_generic(listing, "cache", PERF_TYPE_HW_CACHE);
     if (wants_kind(listing, "pmu"))
         PMU_FOREACH(pmu, pmus)
-            gather_aliases(listing, pmu, pmu > pmus->items ? pmu - 1 : NULL);
+            if (wants_pmu(listing, pmu->name))
+                gather_aliases(listing, pmu, pmu > pmus->items ? pmu - 1 : NULL);
     /* Without a core PMU no vendor event counts, so none need be loaded. */
-    if (wants_kind(listing, "vendor") && (pmus->n_cores > 0 || listing->options->all)) {
-        const struct table_contents *contents = inventory_tables(inventory);
-        if (contents)
-            gather_tables(listing, contents, pmus);
-        else
-            vendor_visit(inventory->vendor, false, gather_vendor_event, listing);
-    }
+    if (wants_kind(listing, "vendor") && (pmus->n_cores > 0 || listing->options->all))
+        gather_vendor(listing, inventory, pmus);
     catalog_unlock(listing->catalog);
 }
 
@@ -278,7 +265,7 @@ static void report_tracepoints(const struct listing *listing) {
     const struct tracepoints *tracepoints = inventory_refresh_tracepoints(catalog_lock(listing->catalog));
     for (size_t i = 0; i < tracepoints->count; i++) {
         const struct tracepoint *tracepoint = &tracepoints->items[i];
-        if (!wants_name(listing, tracepoint->name))
+        if (!wants_event(listing, "tracepoint", tracepoint->name))
             continue;
         AUTO(listed_event_done)
         struct listed_event listed = {.kind = "tracepoint", .name = xstrdup(tracepoint->name), .scale = 1};
@@ -288,7 +275,7 @@ static void report_tracepoints(const struct listing *listing) {
 
     AUTO(listed_event_done)
     struct listed_event form = {.kind = "tracepoint", .name = xstrdup("SYSTEM:NAME"), .scale = 1};
-    if (tracepoints->failure.message && wants_name(listing, form.name))
+    if (tracepoints->failure.message && wants_event(listing, "tracepoint", form.name))
         report(listing, &form, tracepoints->failure.message);
     catalog_unlock(listing->catalog);
 }
@@ -303,7 +290,7 @@ static void gather_forms(struct listing *listing) {
         {"breakpoint", "mem:ADDRESS[/LENGTH][:rwx]", "mem:0x1000/8:w:u", "Accesses to an address in user space"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
-        if (wants_kind(listing, forms[i].kind) && wants_name(listing, forms[i].name))
+        if (wants_event(listing, forms[i].kind, forms[i].name) && wants_pmu(listing, forms[i].kind))
             add_event(listing, forms[i].kind, forms[i].name, forms[i].test_text)->description =
                 xstrdup(forms[i].description);
 }
@@ -313,7 +300,7 @@ void listing_visit(struct catalog *catalog, const struct listing_options *option
     struct listing listing = {.catalog = catalog, .options = options, .visit = visit, .userdata = userdata};
     gather(&listing);
     report_pending(&listing);
-    if (options->tracepoints && wants_kind(&listing, "tracepoint"))
+    if (options->tracepoints && wants_kind(&listing, "tracepoint") && wants_pmu(&listing, "tracepoint"))
         report_tracepoints(&listing);
     gather_forms(&listing);
     report_pending(&listing);

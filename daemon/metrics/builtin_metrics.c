@@ -124,8 +124,32 @@ const struct builtin_metric builtin_metrics[] = {
     {0},
 };
 
-const struct builtin_metric *builtin_find(const char *name) {
-    for (const struct builtin_metric *metric = builtin_metrics; metric->name; metric++)
+#define PER_SECOND(name, event, unit, what)                                                                            \
+    { name, NULL, event, "1e9 * " event " / cpu-clock", unit, what " in each second of CPU time" }
+
+const struct builtin_metric fallback_metrics[] = {
+    PER_SECOND("cs_per_second", "context-switches", "cs/sec", "Context switches"),
+    PER_SECOND("migrations_per_second", "cpu-migrations", "migrations/sec", "Moves to another CPU"),
+    PER_SECOND("page_faults_per_second", "page-faults", "faults/sec", "Page faults"),
+    {"insn_per_cycle", NULL, "instructions", "instructions / cycles", "instructions", "The same as ipc"},
+    {"cycles_frequency", NULL, "cycles", "cycles / cpu-clock", "GHz", "The same as ghz"},
+    {"branch_frequency", NULL, "branches", "1000 * branches / cpu-clock", "M/sec",
+     "Millions of branches in each second of CPU time"},
+    {"frontend_cycles_idle", NULL, "stalled-cycles-frontend", "stalled-cycles-frontend / cycles", "of cycles",
+     "The same as frontend_stall_rate, as a part of 1"},
+    {"backend_cycles_idle", NULL, "stalled-cycles-backend", "stalled-cycles-backend / cycles", "of cycles",
+     "The same as backend_stall_rate, as a part of 1"},
+    {"stalled_cycles_per_instruction", NULL, "instructions",
+     "max(stalled-cycles-frontend, stalled-cycles-backend) / instructions", "stalled cycles per insn",
+     "The greater of the front end's and the back end's stalls, for each instruction"},
+    {"l1_prefetch_miss_rate", NULL, "L1-dcache-prefetch-misses",
+     PERCENT("L1-dcache-prefetch-misses", "L1-dcache-prefetches"), "% of all L1-dcache prefetches",
+     "The share of prefetches that missed the first-level data cache"},
+    {0},
+};
+
+const struct builtin_metric *builtin_find(const struct builtin_metric *rows, const char *name) {
+    for (const struct builtin_metric *metric = rows; metric->name; metric++)
         if (strcasecmp(metric->name, name) == 0)
             return metric;
     return NULL;

@@ -24,9 +24,12 @@ struct builtin_metric {
 
 /* Ends with a row that has no name. */
 extern const struct builtin_metric builtin_metrics[];
+/* The same for those of perf 7's defaults whose names the above lack. Any other metric or event of the same name hides
+ * one, and none is shown unasked. */
+extern const struct builtin_metric fallback_metrics[];
 
-/* The first row of NAME, in any letter case, or NULL. */
-const struct builtin_metric *builtin_find(const char *name);
+/* The first row of NAME in either of those, in any letter case, or NULL. */
+const struct builtin_metric *builtin_find(const struct builtin_metric *rows, const char *name);
 /* The first row of the next metric. */
 const struct builtin_metric *builtin_next(const struct builtin_metric *metric);
 

@@ -204,7 +204,8 @@ static size_t bind_builtin(struct binder *binder, const struct builtin_metric *m
     return bind_expression(binder, &expression, binder->metric, true);
 }
 
-/* The tables' metrics know only one another. A file's may use those too, under a name that means nothing else. */
+/* The tables' metrics know only one another. A file's may use those too, and then the fallbacks, under a name that
+ * means nothing else. */
 static size_t bind_name(struct binder *binder, const struct expression_node *node) {
     if (binder->in_builtin)
         return bind_event(binder, node);
@@ -213,14 +214,18 @@ static size_t bind_name(struct binder *binder, const struct expression_node *nod
         return bind_definition(binder, metric);
     if (is_in_tables(binder))
         return bind_event(binder, node);
-    const struct builtin_metric *builtin = builtin_find(node->name);
+    const struct builtin_metric *builtin = builtin_find(builtin_metrics, node->name);
     if (builtin)
         return bind_builtin(binder, builtin);
 
     const size_t index = find_input(binder, node->name);
-    if (!binder->inputs[index].plan)
-        metric = metric_table_find(table_metrics_get(binder->scope->tables), node->name, core_pmu(binder));
-    return metric ? bind_definition(binder, metric) : bind_event(binder, node);
+    if (binder->inputs[index].plan)
+        return bind_event(binder, node);
+    metric = metric_table_find(table_metrics_get(binder->scope->tables), node->name, core_pmu(binder));
+    if (metric)
+        return bind_definition(binder, metric);
+    builtin = builtin_find(fallback_metrics, node->name);
+    return builtin ? bind_builtin(binder, builtin) : bind_event(binder, node);
 }
 
 static size_t bind_leaf(void *userdata, const struct expression_node *node) {

@@ -23,12 +23,16 @@ enum constant {
     HAS_PMEM,
     SLOTS,
     SYSTEM_TSC_FREQ,
+    TARGET_CPU,
 };
 
 static const char names[N_METRIC_CONSTANTS][16] = {
-    [NUM_CPUS] = "num_cpus", [NUM_CPUS_ONLINE] = "num_cpus_online", [NUM_CORES] = "num_cores", [NUM_DIES] = "num_dies",
-    [SMT_ON] = "smt_on",     [NUM_PACKAGES] = "num_packages",       [CORE_WIDE] = "core_wide", [HAS_PMEM] = "has_pmem",
-    [SLOTS] = "slots",       [SYSTEM_TSC_FREQ] = "system_tsc_freq",
+    [NUM_CPUS] = "num_cpus",     [NUM_CPUS_ONLINE] = "num_cpus_online",
+    [NUM_CORES] = "num_cores",   [NUM_DIES] = "num_dies",
+    [SMT_ON] = "smt_on",         [NUM_PACKAGES] = "num_packages",
+    [CORE_WIDE] = "core_wide",   [HAS_PMEM] = "has_pmem",
+    [SLOTS] = "slots",           [SYSTEM_TSC_FREQ] = "system_tsc_freq",
+    [TARGET_CPU] = "target_cpu",
 };
 
 int metric_constant_find(const char *name, struct nearest *nearest) {
@@ -122,6 +126,8 @@ void metric_constants_read(const char *root, struct metric_constants *ret) {
     values[SMT_ON] = values[NUM_CPUS_ONLINE] > values[NUM_CORES];
     /* A plan does not know its target, and the branch for single threads holds for whole cores too. */
     values[CORE_WIDE] = values[SMT_ON] == 0;
+    /* perf's metrics choose cpu-clock by it, which counts for tasks as well. */
+    values[TARGET_CPU] = 1;
     values[HAS_PMEM] = sysfs_exists(root, "/sys/firmware/acpi/tables/NFIT");
     values[SLOTS] = read_slots(root);
     values[SYSTEM_TSC_FREQ] = read_tsc_hz(root);

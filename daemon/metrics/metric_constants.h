@@ -4,7 +4,7 @@
 #include "common/text.h"
 
 enum {
-    N_METRIC_CONSTANTS = 10
+    N_METRIC_CONSTANTS = 11
 };
 
 /* NAN where the machine does not say. */

@@ -100,6 +100,7 @@ static struct metric_definition *append_written(struct metric_table *table, cons
     metric->groups = xstrdup_or_null(written->fields[METRIC_GROUPS]);
     metric->constraint = xstrdup_or_null(written->fields[METRIC_CONSTRAINT]);
     metric->description = xstrdup_or_null(written->fields[METRIC_DESCRIPTION]);
+    metric->long_description = xstrdup_or_null(written->fields[METRIC_LONG_DESCRIPTION]);
     return metric;
 }
 
@@ -141,6 +142,7 @@ static void parse_metric(struct file_reader *reader, struct json_object *entry) 
         [METRIC_SCALE_UNIT] = copy_text(entry, "ScaleUnit"),
         [METRIC_CONSTRAINT] = copy_text(entry, "MetricConstraint"),
         [METRIC_DESCRIPTION] = copy_text(entry, "BriefDescription") ?: copy_text(entry, "PublicDescription"),
+        [METRIC_LONG_DESCRIPTION] = copy_text(entry, "PublicDescription"),
         [METRIC_CORE_PMU] = pmu && text_after(pmu, "cpu_") ? xstrdup(pmu) : NULL,
     }};
     if (!written.fields[METRIC_NAME]) {

@@ -38,12 +38,11 @@ static const char *try_member(struct lister *lister, const struct plan *plan, co
     return result->reason;
 }
 
-/* Why the metric cannot be had here, or NULL. */
-static char *try_metric(struct lister *lister, const struct metric_ref *ref) {
+/* Adds the metric to PLAN, and says why it cannot be had here, or NULL. */
+static char *try_metric(struct lister *lister, const struct metric_ref *ref, struct plan *plan) {
     struct catalog *catalog = metrics_scope(lister->metrics)->catalog;
     const struct resolve_options options = {.hide_tracepoints = !lister->options->tracepoints};
     AUTO(error_done) struct error error = {0};
-    AUTO(plan_freep) struct plan *plan = plan_new();
     if (metrics_add_ref(lister->metrics, ref, &options, plan, &error) < 0)
         return xstrndup(error.message, strcspn(error.message, "\n"));
     topdown_arrange(catalog, plan);
@@ -73,6 +72,9 @@ static void describe(const struct lister *lister, const struct metric_ref *ref, 
         *ret = (struct listed_metric){.expression = xstrdup(definition->text ?: ""),
                                       .source = definition->from_tables ? "tables" : definition->file,
                                       .description = definition->description,
+                                      .long_description =
+                                          lister->options->long_descriptions ? definition->long_description : NULL,
+                                      .scale = definition->scale,
                                       .unit = definition->unit,
                                       .threshold = definition->threshold_text,
                                       .constraint = definition->constraint,
@@ -81,6 +83,7 @@ static void describe(const struct lister *lister, const struct metric_ref *ref, 
         *ret = (struct listed_metric){.expression = builtin_text(ref->builtin),
                                       .source = "built-in",
                                       .description = ref->builtin->description,
+                                      .scale = 1,
                                       .unit = ref->builtin->unit};
 
     AUTO_FREE char *key = metric_ref_key(ref);
@@ -97,9 +100,18 @@ static void listed_metric_done(struct listed_metric *metric) {
     strings_done(&metric->groups);
 }
 
+static bool is_on_wanted_pmu(const struct listing_options *options, const struct plan *plan) {
+    for (size_t i = 0; i < plan->n_groups; i++)
+        for (size_t k = 0; k < plan->groups[i].n_members; k++)
+            if (listing_wants_pmu(options, plan->groups[i].members[k].pmu))
+                return true;
+    return !options->pmu;
+}
+
 static void report(struct lister *lister, const struct metric_ref *ref) {
-    AUTO_FREE char *reason = try_metric(lister, ref);
-    if (reason && !lister->options->all)
+    AUTO(plan_freep) struct plan *plan = plan_new();
+    AUTO_FREE char *reason = try_metric(lister, ref, plan);
+    if ((reason && !lister->options->all) || !is_on_wanted_pmu(lister->options, plan))
         return;
     AUTO(listed_metric_done) struct listed_metric listed;
     describe(lister, ref, &listed);
@@ -120,25 +132,54 @@ static void lister_done(struct lister *lister) {
     metric_refs_done(&lister->own);
 }
 
-static bool is_listed(const struct metric_ref *ref, const char *pattern) {
-    return !pattern || listing_wants_metrics(pattern) || listing_matches(pattern, ref->name) ||
-           metric_ref_is_named(ref, pattern);
+static bool has_group_like(const struct metric_ref *ref, const char *pattern) {
+    AUTO(strings_done) struct strings groups = {0};
+    metric_ref_list_groups(ref, &groups);
+    for (size_t i = 0; i < groups.count; i++)
+        if (listing_matches(pattern, groups.items[i]))
+            return true;
+    return false;
+}
+
+/* A kind of event, such as `cache`, matches only among the built-ins and the files' metrics. */
+static bool pattern_wants(const char *pattern, const struct metric_ref *ref, bool is_own) {
+    if (listing_kind_of(pattern))
+        return is_own && (listing_matches(pattern, ref->name) || metric_ref_is_named(ref, pattern));
+    if (ref->definition && ref->definition->from_tables)
+        pattern = text_after(pattern, TABLES_PREFIX) ?: pattern;
+    return listing_wants_metrics(pattern) || listing_matches(pattern, ref->name) || metric_ref_is_named(ref, pattern) ||
+           has_group_like(ref, pattern);
+}
+
+static void report_wanted(struct lister *lister, const struct metric_refs *refs) {
+    for (size_t i = 0; i < refs->count; i++) {
+        bool wanted = !listing_pattern(lister->options, 0);
+        for (size_t k = 0; !wanted && listing_pattern(lister->options, k); k++)
+            wanted = pattern_wants(listing_pattern(lister->options, k), &refs->items[i], refs == &lister->own);
+        if (wanted)
+            report(lister, &refs->items[i]);
+    }
+}
+
+static bool asks_only_for_kinds(const struct listing_options *options) {
+    size_t i = 0;
+    while (listing_pattern(options, i) && listing_kind_of(listing_pattern(options, i)))
+        i++;
+    return i > 0 && !listing_pattern(options, i);
 }
 
 void metrics_visit(const struct metrics *metrics, const struct listing_options *options, listed_metric_visitor *visit,
                    void *userdata) {
     AUTO(lister_done) struct lister lister = lister_make(metrics, options, visit, userdata);
-    const char *pattern = options->pattern;
-    for (size_t i = 0; i < lister.own.count; i++)
-        if (is_listed(&lister.own.items[i], pattern))
-            report(&lister, &lister.own.items[i]);
+    report_wanted(&lister, &lister.own);
+    /* The rest would load the tables. */
+    if (asks_only_for_kinds(options))
+        return;
 
-    AUTO(metric_refs_done) struct metric_refs from_tables = {0};
-    if (!listing_kind_of(pattern))
-        metric_refs_add_tables(&from_tables, metrics_scope(metrics));
-    for (size_t i = 0; i < from_tables.count; i++)
-        if (is_listed(&from_tables.items[i], pattern ? text_after(pattern, TABLES_PREFIX) ?: pattern : NULL))
-            report(&lister, &from_tables.items[i]);
+    AUTO(metric_refs_done) struct metric_refs others = {0};
+    metric_refs_add_tables(&others, metrics_scope(metrics));
+    metric_refs_add_fallbacks(&others, metrics_scope(metrics));
+    report_wanted(&lister, &others);
 }
 
 void metrics_visit_asked(const struct metrics *metrics, const struct plan *plan, const struct listing_options *options,

@@ -8,8 +8,9 @@ struct listed_metric {
     char *name; /* with "tables:" before it, where without that it would mean another; so are its groups */
     char *expression;
     struct strings groups;
-    const char *source;                                      /* "built-in", "tables", or the path of its file */
-    const char *description, *unit, *threshold, *constraint; /* each may be NULL */
+    const char *source; /* "built-in", "tables", or the path of its file */
+    const char *description, *long_description, *unit, *threshold, *constraint; /* each may be NULL */
+    double scale;
     bool from_tables;
 };
 

@@ -56,15 +56,34 @@ static bool add_matches(struct metric_refs *refs, const struct metric_scope *sco
     return refs->count > before;
 }
 
+static bool add_defined(struct metric_refs *refs, const struct metric_scope *scope, const char *name) {
+    return add_matches(refs, scope, name, metric_refs_add_own) ||
+           add_matches(refs, scope, text_after(name, TABLES_PREFIX) ?: name, metric_refs_add_tables);
+}
+
+static void add_fallback(struct metric_refs *refs, const struct builtin_metric *fallback) {
+    *APPEND(refs->items, refs->count) = (struct metric_ref){.builtin = fallback, .name = fallback->name};
+}
+
+void metric_refs_add_fallbacks(struct metric_refs *refs, const struct metric_scope *scope) {
+    for (const struct builtin_metric *fallback = fallback_metrics; fallback->name; fallback = builtin_next(fallback)) {
+        AUTO(metric_refs_done) struct metric_refs others = {0};
+        if (!add_defined(&others, scope, fallback->name))
+            add_fallback(refs, fallback);
+    }
+}
+
 void metric_refs_add_named(struct metric_refs *refs, const struct metric_scope *scope, const char *name) {
-    if (!add_matches(refs, scope, name, metric_refs_add_own))
-        add_matches(refs, scope, text_after(name, TABLES_PREFIX) ?: name, metric_refs_add_tables);
+    const struct builtin_metric *fallback = builtin_find(fallback_metrics, name);
+    if (!add_defined(refs, scope, name) && fallback)
+        add_fallback(refs, fallback);
 }
 
 int metric_refuse_unknown(const struct metric_scope *scope, const char *name, struct error *error) {
     AUTO(metric_refs_done) struct metric_refs all = {0};
     metric_refs_add_own(&all, scope);
     metric_refs_add_tables(&all, scope);
+    metric_refs_add_fallbacks(&all, scope);
     AUTO(strings_done) struct strings known = {0};
     for (size_t i = 0; i < all.count; i++) {
         strings_add(&known, all.items[i].name);

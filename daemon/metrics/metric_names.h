@@ -1,6 +1,7 @@
 /*
  * Which metrics a name stands for. Those of files come first, then the built-ins, and the event tables only where
  * neither has the name: new tables must not change what a configuration means. TABLES_PREFIX asks the tables alone.
+ * For the same reason the fallbacks come last of all.
  */
 #pragma once
 
@@ -25,6 +26,8 @@ void metric_refs_done(struct metric_refs *refs);
 /* These append: the built-ins that no file overrides and the files' metrics; and those of the tables. */
 void metric_refs_add_own(struct metric_refs *refs, const struct metric_scope *scope);
 void metric_refs_add_tables(struct metric_refs *refs, const struct metric_scope *scope);
+/* Appends the fallbacks whose names mean nothing else. */
+void metric_refs_add_fallbacks(struct metric_refs *refs, const struct metric_scope *scope);
 /* Appends the metrics that NAME, of a metric or of a group, stands for. */
 void metric_refs_add_named(struct metric_refs *refs, const struct metric_scope *scope, const char *name);
 

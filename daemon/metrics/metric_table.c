@@ -9,6 +9,7 @@ static void definition_done(struct metric_definition *metric) {
     free(metric->text);
     free(metric->groups);
     free(metric->description);
+    free(metric->long_description);
     free(metric->unit);
     free(metric->threshold_text);
     free(metric->constraint);

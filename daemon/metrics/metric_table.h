@@ -22,8 +22,8 @@ struct metric_definition {
     char *pmu;  /* the core type of a hybrid machine that it is written for, or NULL */
     char *file; /* for messages */
     char *text;
-    char *groups; /* with semicolons between; these five may be NULL */
-    char *description;
+    char *groups; /* with semicolons between; these six may be NULL */
+    char *description, *long_description;
     char *unit;
     char *threshold_text, *constraint;
     double scale;

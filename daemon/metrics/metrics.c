@@ -199,6 +199,16 @@ static bool has_unnamed_core_event(const struct plan *plan) {
     return false;
 }
 
+/* A name that is neither is refused as a metric. */
+static int add_metric_or_event(const struct metrics *metrics, char *name, const struct resolve_options *options,
+                               struct plan *plan, struct error *error) {
+    AUTO(plan_freep) struct plan *scratch = plan_new();
+    if (!has_a_metric(metrics, &(struct strings){&name, 1}) &&
+        catalog_resolve(metrics->scope.catalog, name, options, scratch, NULL) >= 0)
+        return catalog_resolve(metrics->scope.catalog, name, options, plan, error);
+    return metrics_add(metrics, name, options, plan, error);
+}
+
 int metrics_resolve_any(const struct metrics *metrics, const char *text, const struct resolve_options *options,
                         struct plan *plan, struct error *error) {
     struct resolve_options quick = *options;
@@ -218,7 +228,7 @@ int metrics_resolve_any(const struct metrics *metrics, const char *text, const s
 
     int r = 0;
     for (size_t i = 0; r >= 0 && i < names.count; i++)
-        r = metrics_add(metrics, text_trim(names.items[i]), options, plan, error);
+        r = add_metric_or_event(metrics, text_trim(names.items[i]), options, plan, error);
     return r;
 }
 

@@ -32,7 +32,7 @@ void metrics_visit_named(const struct metrics *metrics, const char *name, named_
 int metrics_add(const struct metrics *metrics, const char *name, const struct resolve_options *options,
                 struct plan *plan, struct error *error);
 
-/* As catalog_resolve(), except that TEXT may instead be names of metrics and groups, with commas between. */
+/* As catalog_resolve(), except that TEXT may instead be names of metrics, groups and events, with commas between. */
 int metrics_resolve_any(const struct metrics *metrics, const char *text, const struct resolve_options *options,
                         struct plan *plan, struct error *error);
 

@@ -14,7 +14,11 @@ static void write_event(void *userdata, const struct listed_event *event, const 
         json_close_array(out);
     }
     json_put_optional(out, "pmu", event->pmu);
+    json_put_optional(out, "topic", event->topic);
     json_put_optional(out, "description", event->description);
+    json_put_optional(out, "long_description", event->long_description);
+    if (event->deprecated)
+        json_put_bool(out, "deprecated", true);
     json_put_optional(out, "encoding", event->encoding);
     if (event->scale != 1)
         json_put_double(out, "scale", event->scale);
@@ -46,7 +50,10 @@ static void write_metric(void *userdata, const struct listed_metric *metric, con
     json_put_string(out, "name", metric->name);
     json_put_strings(out, "groups", metric->groups.items, metric->groups.count);
     json_put_optional(out, "description", metric->description);
+    json_put_optional(out, "long_description", metric->long_description);
     json_put_string(out, "expression", metric->expression);
+    if (metric->scale != 1)
+        json_put_double(out, "scale", metric->scale);
     json_put_optional(out, "unit", metric->unit);
     json_put_optional(out, "threshold", metric->threshold);
     json_put_optional(out, "constraint", metric->constraint);

@@ -136,6 +136,24 @@ TEST(what_cannot_be_used_is_listed_with_the_reason) {
         "'available':false,'reason':'tracefs is not mounted'");
 }
 
+TEST(a_pmu_keeps_its_own_events_and_for_a_core_the_generic_ones) {
+    BENCH(hybrid, machine_new_hybrid());
+    const char *json = list(hybrid, (struct listing_options){.pmu = "cpu_atom", .all = true, .tracepoints = true});
+    assert_contains(json, "'name':'cycles'");
+    assert_contains(json, "'name':'cpu_atom/");
+    assert_true(!strstr(json, "'name':'cpu_core/") && !strstr(json, "'software'") && !strstr(json, "sched:"));
+
+    BENCH(bench, machine_new_two_socket());
+    static const char *const spellings[] = {"imc", "uncore_imc", "uncore_imc_1", "im?"};
+    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
+        json = list(bench, (struct listing_options){.pattern = "pmu", .pmu = spellings[i], .all = true});
+        assert_contains(json, "'name':'uncore_imc/cas_count_read/'");
+        assert_null(strstr(json, "'name':'cpu/"));
+    }
+    assert_string_equal(list(bench, (struct listing_options){.pattern = "hw", .pmu = "imc", .all = true}),
+                        "'events':[]");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_explanation_has_an_entry_for_each_pmu),
@@ -145,6 +163,7 @@ int main(void) {
         cmocka_unit_test(boxes_are_listed_once),
         cmocka_unit_test(a_pattern_is_a_kind_a_glob_or_a_part),
         cmocka_unit_test(what_cannot_be_used_is_listed_with_the_reason),
+        cmocka_unit_test(a_pmu_keeps_its_own_events_and_for_a_core_the_generic_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

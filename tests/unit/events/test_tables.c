@@ -298,10 +298,11 @@ TEST(a_listing_has_each_event_with_its_own_reason) {
     AUTO(buffer_done) struct buffer out = {0};
     list_json_write_events(&out, bench->catalog, &(struct listing_options){.pattern = "z.*", .all = true});
     const char *text = buffer_text(&out);
-    assert_contains(text, "\"z.good\",\"kind\":\"vendor\",\"pmu\":\"cpu\",\"description\":\"Fine\",\"encoding\":"
-                          "\"event=0x2\",\"available\":true");
     assert_contains(
-        text, "\"z.box\",\"kind\":\"vendor\",\"pmu\":\"uncore_imc\",\"encoding\":\"event=0x2\",\"available\":true");
+        text, "\"z.good\",\"kind\":\"vendor\",\"pmu\":\"cpu\",\"topic\":\"a\",\"description\":\"Fine\",\"encoding\":"
+              "\"event=0x2\",\"available\":true");
+    assert_contains(text, "\"z.box\",\"kind\":\"vendor\",\"pmu\":\"uncore_imc\",\"topic\":\"a\",\"encoding\":\"event="
+                          "0x2\",\"available\":true");
     assert_contains(text, "\"available\":false,\"reason\":\"the event tables describe cpu/z.bad/ wrongly");
     assert_contains(text, "\"available\":false,\"reason\":\"this machine shows no PMU ubox");
 }
@@ -314,6 +315,15 @@ TEST(codes_that_libpfm_is_known_to_get_wrong_are_refused) {
     assert_contains(vendor_errata_refusal("uncore_iio", "UNC_IIO_BANDWIDTH_IN.PART0_FREERUN", &(struct attr){0}),
                     "free-running");
     assert_null(vendor_errata_refusal("uncore_cha", "UNC_C_CLOCKTICKS", &(struct attr){0}));
+}
+
+TEST(in_a_folder_the_topic_is_the_files_name) {
+    TABLES(bench, with_entries("[{'EventName':'z.other','EventCode':'2'}]"));
+    machine_write_json(bench->machine, "[{'EventName':'z.old','EventCode':'3','Deprecated':'1'}]",
+                       X86 "/ours/virtual-memory.json");
+    list_json_write_events(&bench->text, bench->catalog, &(struct listing_options){.pattern = "virtual mem"});
+    assert_contains(buffer_text(&bench->text), "\"pmu\":\"cpu\",\"topic\":\"virtual memory\",\"deprecated\":true");
+    assert_null(strstr(buffer_text(&bench->text), "z.other"));
 }
 
 int main(void) {
@@ -332,6 +342,7 @@ int main(void) {
         cmocka_unit_test(a_folder_loses_only_its_broken_file_but_all_to_a_broken_mapfile),
         cmocka_unit_test(a_listing_has_each_event_with_its_own_reason),
         cmocka_unit_test(codes_that_libpfm_is_known_to_get_wrong_are_refused),
+        cmocka_unit_test(in_a_folder_the_topic_is_the_files_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

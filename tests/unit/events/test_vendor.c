@@ -161,6 +161,21 @@ TEST(a_filter_term_replaces_the_librarys_open_filter) {
     assert_string_equal(bench_codes(bench, "cha_0/unc_cha_tor_inserts.ia_miss,filter_loc=1/"), "{22:2135:200000000}");
 }
 
+TEST(beside_tables_its_names_are_listed_only_for_pfm) {
+    struct machine *machine = machine_new_two_socket();
+    machine_write_json(machine, "[{'EventName':'l1d.replacement','Encoding':'cpu/event=0x51,umask=1/'}]", "/tables");
+    BENCH(bench, machine);
+    list_json_write_events(&bench->text, bench->catalog, &(struct listing_options){.pattern = "vendor"});
+    assert_null(strstr(buffer_text(&bench->text), "unc_m_cas_count.rd"));
+
+    bench->text.length = 0;
+    list_json_write_events(&bench->text, bench->catalog, &(struct listing_options){.pattern = "pfm"});
+    assert_contains(buffer_text(&bench->text), "unc_m_cas_count.rd");
+    assert_contains(buffer_text(&bench->text), "\"event=0x51,umask=1\"");
+    assert_null(
+        strstr(buffer_text(&bench->text), "\"l1d.replacement\",\"kind\":\"vendor\",\"pmu\":\"cpu\",\"description"));
+}
+
 int main(void) {
     unsetenv("LIBPFM_FORCE_PMU");
     const struct CMUnitTest tests[] = {
@@ -176,6 +191,7 @@ int main(void) {
         cmocka_unit_test(a_modifier_of_the_library_is_heeded_or_refused),
         cmocka_unit_test(codes_are_intels_where_the_library_differs),
         cmocka_unit_test(a_filter_term_replaces_the_librarys_open_filter),
+        cmocka_unit_test(beside_tables_its_names_are_listed_only_for_pfm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

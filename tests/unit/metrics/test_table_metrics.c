@@ -261,6 +261,53 @@ TEST(memory_has_the_same_names_on_every_controller) {
     }
 }
 
+TEST(perf_7s_default_metrics_have_its_values) {
+    static const struct {
+        const char *name, *counts;
+        double value;
+    } rows[] = {
+        {"cs_per_second", "context-switches=30 cpu-clock=5e8", 60},
+        {"migrations_per_second", "cpu-migrations=3 cpu-clock=5e8", 6},
+        {"page_faults_per_second", "page-faults=100 cpu-clock=4e9", 25},
+        {"insn_per_cycle", "instructions=6 cycles=4", 1.5},
+        {"cycles_frequency", "cycles=3e9 cpu-clock=1e9", 3},
+        {"branch_frequency", "branches=7e6 cpu-clock=1e9", 7},
+        {"frontend_cycles_idle", "stalled-cycles-frontend=1 cycles=4", 0.25},
+        {"backend_cycles_idle", "stalled-cycles-backend=3 cycles=4", 0.75},
+        {"stalled_cycles_per_instruction", "stalled-cycles-frontend=1 stalled-cycles-backend=3 instructions=2", 1.5},
+        {"l1_prefetch_miss_rate", "L1-dcache-prefetch-misses=1 L1-dcache-prefetches=20", 5},
+    };
+    RIG(rig, rig_make(machine_new_two_socket()));
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        rig_plan(&rig, NULL, rows[i].name);
+        rig_expect(&rig, rows[i].name, rows[i].counts, rows[i].value);
+    }
+    rig_plan(&rig, "cycles:u,instructions:u", "INSN_PER_CYCLE");
+    rig_expect(&rig, "insn_per_cycle", "instructions:u=6 cycles:u=4", 1.5);
+}
+
+TEST(perf_7s_names_never_change_what_a_name_or_a_set_means) {
+    RIG(rig, with_tables(machine_new_two_socket(),
+                         "[" EVENT("branch_frequency", "cpu/event=0x71/") METRIC("cs_per_second", "T", "7") "]",
+                         "[" METRIC("insn_per_cycle", "Own", "5") METRIC("member", "cycles_frequency", "1")
+                             METRIC("sum", "Own", "insn_per_cycle + cs_per_second + branch_frequency")
+                                 METRIC("user", "Own", "2 * page_faults_per_second") "]"));
+    rig_plan(&rig, NULL, "insn_per_cycle cs_per_second cycles_frequency sum");
+    rig_expect_metrics(&rig, "insn_per_cycle cs_per_second member sum");
+    rig_expect(&rig, "sum", "branch_frequency=100", 112);
+    rig_plan(&rig, NULL, "user");
+    rig_expect(&rig, "user", "page-faults=4 cpu-clock=1e9", 8);
+    rig_plan(&rig, "cycles,instructions,cpu-clock,branches,page-faults", NULL);
+    rig_expect_metrics(&rig, "cpus_utilized ghz ipc");
+    assert_int_equal(metrics_add(rig.metrics, "tables:page_faults_per_second", &rig.options, rig.plan, NULL), -ENOENT);
+
+    AUTO(buffer_done) struct buffer out = {0};
+    list_json_write_metrics(&out, rig.metrics, &(struct listing_options){.pattern = "*_per_*"});
+    assert_contains(buffer_text(&out), "\"page_faults_per_second\"");
+    assert_null(strstr(buffer_text(&out), "cs/sec"));
+    assert_null(strstr(buffer_text(&out), "instructions / cycles"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_event_is_its_raw_count_in_the_tables_and_in_a_file_that_asks),
@@ -270,6 +317,8 @@ int main(void) {
         cmocka_unit_test(the_core_type_that_perf_list_leaves_out_is_found_again),
         cmocka_unit_test(topdown_has_the_same_names_on_zen_and_neoverse),
         cmocka_unit_test(memory_has_the_same_names_on_every_controller),
+        cmocka_unit_test(perf_7s_default_metrics_have_its_values),
+        cmocka_unit_test(perf_7s_names_never_change_what_a_name_or_a_set_means),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
