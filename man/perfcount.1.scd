@@ -119,13 +119,16 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	Sample a command or a process of your own, and write _perf.data_. See
 	*perfcount-record*(1).
 
-*list* [*-a*|*--all*] [_pattern_]
+*list* [*-a*|*--all*] [_options_] [_pattern_...]
 	List the events and metrics that can be counted here, each with its
 	aliases, its description, its unit in parentheses, and its encoding or
-	expression in brackets. *--all* adds the rest, with the reasons. The
-	_pattern_ is a glob, a part of a name, a metric group, or one of
-	*hardware*, *software*, *cache*, *pmu*, *vendor*, *tracepoint* and
-	*metric*.
+	expression in brackets. *--all* adds the rest, with the reasons. A
+	_pattern_ is a glob, a part of a name, a metric group, or a kind such as
+	*sw* or *metric*.
+
+	It takes the options of *perf-list*(1): *--unit*, *--deprecated*, *--output*,
+	*--desc*, *--no-desc*, *--long-desc*, *--details*, *--raw-dump* and *-j*
+	(*--perf-json*). See *LISTING* in *perfcount-events*(7).
 
 *explain* _events_...
 	Show the attr, PMU and CPUs of each event, whether it counts here, and

@@ -6,6 +6,7 @@ daemon_sources += files(
     'grouping.c',
     'inventory.c',
     'listing.c',
+    'listing_filter.c',
     'lookup/dispatch.c',
     'lookup/generic.c',
     'lookup/lookup.c',
@@ -27,6 +28,7 @@ daemon_sources += files(
     'tables/tables.c',
     'tables/units.c',
     'vendor/vendor_errata.c',
+    'vendor/vendor_generic.c',
     'vendor/vendor_names.c',
 )
 

@@ -7,6 +7,7 @@
 #include "events/lookup/lookup_pmu.h"
 #include "events/lookup/lookup_tracepoint.h"
 #include "events/syntax/terms.h"
+#include "events/vendor/vendor_generic.h"
 
 static int lookup_generic(struct lookup *lookup) {
     const struct written_event *event = lookup->event;
@@ -43,7 +44,7 @@ static int lookup_numeric(struct lookup *lookup) {
     return lookup_add_attr(lookup, (struct attr){.type = (uint32_t)type, .config = config}, true);
 }
 
-int lookup_dispatch(struct lookup *lookup) {
+static int try_each_kind(struct lookup *lookup) {
     /* Cheapest first: vendor names load the tables, and then libpfm4. */
     static int (*const kinds[])(struct lookup *) = {
         lookup_pmu,        lookup_generic, lookup_raw,   lookup_numeric, lookup_breakpoint,
@@ -55,4 +56,15 @@ int lookup_dispatch(struct lookup *lookup) {
             return MIN(r, 0);
     }
     return lookup_miss(lookup);
+}
+
+int lookup_dispatch(struct lookup *lookup) {
+    const struct written_event *written = lookup->event;
+    AUTO_FREE char *generic = vendor_generic_name(written->word);
+    struct written_event respelled = *written;
+    respelled.word = generic ?: written->word;
+    lookup->event = &respelled;
+    const int r = try_each_kind(lookup);
+    lookup->event = written;
+    return r;
 }

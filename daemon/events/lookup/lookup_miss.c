@@ -205,7 +205,8 @@ int lookup_miss(struct lookup *lookup) {
     if (streq(word, "duration_time") || streq(word, "user_time") || streq(word, "system_time"))
         return fault_set(lookup->fault, -EINVAL, lookup->event->at,
                          "%s is not a counter: only `perfcount stat` reports it", word);
-    if (strchr(word, ':'))
+    /* TABLE::NAME is libpfm4's spelling, and no tracepoint's. */
+    if (strchr(word, ':') && !strstr(word, "::"))
         return miss_with_colon(lookup);
     if (is_meant_as_pmu(lookup->event))
         return miss_pmu(lookup);
