@@ -6,7 +6,16 @@
 
 #define WORD_CHARACTERS EVENT_TEXT_NAME_CHARACTERS "=*?[]!"
 
+size_t event_text_path_word_length(const char *text) {
+    size_t length = text_after(text, "uprobe:") || text_after(text, "usdt:") ? strcspn(text, ",{}\r\n") : 0;
+    while (length > 0 && strchr(EVENT_TEXT_SPACE, text[length - 1]))
+        length--;
+    return length;
+}
+
 size_t event_text_word_length(const char *text) {
+    if (event_text_path_word_length(text) > 0)
+        return event_text_path_word_length(text);
     size_t length = strspn(text, WORD_CHARACTERS);
     /* The slash of mem:ADDRESS/LENGTH opens no terms. */
     if (text_after(text, "mem:") && text[length] == '/' && isdigit((unsigned char)text[length + 1]))

@@ -19,5 +19,7 @@ size_t event_text_spaced_item_length(const char *text);
 size_t event_text_event_length(const char *text);
 /* The word that an event starts with, with any colons and what follows them. */
 size_t event_text_word_length(const char *text);
+/* The same if that is a probe with a path, and so may hold slashes and spaces; else 0. */
+size_t event_text_path_word_length(const char *text);
 /* A term's value, with its quotes. One whose quote is never closed runs to the end. */
 size_t event_text_value_length(const char *text);

@@ -12,6 +12,7 @@ const struct limit_info limit_table[LIMIT_END] = {
     [LIMIT_SHORTEST_INTERVAL] = {"ShortestInterval", UNIT_NS, 10 * NS_PER_MS, NS_PER_MS, 3600 * NS_PER_S},
     [LIMIT_CONNECTIONS] = {"MaxConnections", UNIT_COUNT, 2048, 1, 1 << 20},
     [LIMIT_MEASUREMENTS] = {"MaxMeasurements", UNIT_COUNT, 256, 0, 1 << 20},
+    [LIMIT_PROBES] = {"MaxProbes", UNIT_COUNT, 64, 1, 4096},
     [LIMIT_DESCRIPTORS] = {"MaxDescriptors", UNIT_COUNT, 16384, 1, 1 << 30},
     [LIMIT_QUEUED_BYTES] = {"MaxQueuedBytes", UNIT_BYTES, 16 << 20, 64 << 10, 1 << 30},
     [LIMIT_HELD_BYTES] = {"MaxHeldBytes", UNIT_BYTES, 128 << 20, 64 << 10, UINT64_C(64) << 30},

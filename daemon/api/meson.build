@@ -25,6 +25,7 @@ daemon_sources += files(
     'name_watch.c',
     'parameters.c',
     'pmu_watch.c',
+    'probe_request.c',
     'read/event_filter.c',
     'read/method_read.c',
     'read/past_query.c',

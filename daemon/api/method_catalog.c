@@ -5,6 +5,7 @@
 #include "api/json/list_json.h"
 #include "api/methods.h"
 #include "api/parameters.h"
+#include "api/probe_request.h"
 #include "common/json_writer.h"
 #include "meter/test_open.h"
 
@@ -14,6 +15,7 @@ struct inquiry {
     struct setup *setup;
     struct test_open test;
     enum standing standing;
+    struct probe_request probes;
 
     const struct plan *plan;
     enum cause **causes; /* for each group of the plan that has been tried, those of its members */
@@ -25,6 +27,7 @@ struct inquiry {
 static void inquiry_done(void *state) {
     struct inquiry *inquiry = state;
     strings_done(&inquiry->listing.more_patterns);
+    probe_request_done(&inquiry->probes);
     setup_unref(inquiry->setup);
     error_done(&inquiry->error);
     buffer_done(&inquiry->members);
@@ -142,11 +145,14 @@ static const char *judge(const struct inquiry *inquiry, const struct plan_event 
                          const struct plan_member *member, bool *ret_narrowed) {
     const uint32_t modes = ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV;
     struct plan_member measured = *member;
-    *ret_narrowed = inquiry->standing == STANDING_ORDINARY && member_is_core(member) && !(member->attr.flags & modes);
+    *ret_narrowed = inquiry->standing == STANDING_ORDINARY &&
+                    (member_is_core(member) || member->class == EVENT_BREAKPOINT) && !(member->attr.flags & modes);
     if (*ret_narrowed)
         measured.attr.flags |= ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV;
     if (inquiry->standing == STANDING_ORDINARY && !inquiry->setup->config->everyone_measures)
         return MEASURE_IS_CLOSED;
+    if (member->class == EVENT_PROBE)
+        return inquiry->probes.refusal.message;
     return access_refusal(inquiry->standing, inquiry->setup->no_guests, event, &measured);
 }
 
@@ -158,7 +164,7 @@ static void try_groups(struct inquiry *inquiry) {
         bool allowed = true, narrowed;
         for (size_t i = 0; i < group->n_members; i++)
             allowed &= !judge(inquiry, &plan->events[group->members[i].event], &group->members[i], &narrowed);
-        if (!allowed)
+        if (!allowed || group->members[0].class == EVENT_PROBE)
             continue;
         inquiry->causes[g] = xcalloc(group->n_members, sizeof(enum cause));
         test_open_group(&inquiry->test, plan, g, inquiry->causes[g]);
@@ -193,13 +199,16 @@ static void explain_more(void *userdata, const struct plan_event *event, const s
 
 static void explain_events(void *state) {
     struct inquiry *inquiry = state;
-    const struct resolve_options options = {.hide_tracepoints = inquiry->standing == STANDING_ORDINARY,
-                                            .max_events = inquiry->setup->config->limits[LIMIT_REQUEST_EVENTS]};
+    struct resolve_options options = {.hide_tracepoints = inquiry->standing == STANDING_ORDINARY,
+                                      .max_events = inquiry->setup->config->limits[LIMIT_REQUEST_EVENTS]};
     AUTO(plan_freep) struct plan *plan = plan_new();
+    probe_request_add_text(&inquiry->probes, inquiry->text);
+    probe_request_explain(&inquiry->probes, &options);
     inquiry->result = metrics_resolve_any(inquiry->setup->metrics, inquiry->text, &options, plan, &inquiry->error);
     if (inquiry->result < 0)
         return;
     metrics_finish_plan(inquiry->setup->metrics, plan);
+    probe_request_add_notes(&inquiry->probes, plan);
     inquiry->plan = plan;
     try_groups(inquiry);
     explain_json_write(&inquiry->members, inquiry->setup->catalog, plan, explain_more, inquiry);
@@ -212,9 +221,13 @@ static void explain_events(void *state) {
 }
 
 void method_explain(struct call *call) {
-    static const struct parameter table[] = {{"events", PARAMETER_STRING, offsetof(struct inquiry, text)}, {0}};
+    static const struct parameter table[] = {
+        {"events", PARAMETER_STRING, offsetof(struct inquiry, text)},
+        {"probe_files", PARAMETER_STRINGS, offsetof(struct inquiry, probes.paths)},
+        {0},
+    };
     struct inquiry *inquiry = inquiry_new(call);
-    if (!parameters_read(call, table, inquiry))
+    if (!parameters_read(call, table, inquiry) || !probe_request_begin(&inquiry->probes, call))
         return;
     if (inquiry->text)
         call_offload(call, explain_events, answer);

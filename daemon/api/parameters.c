@@ -150,7 +150,9 @@ bool parameters_check_interval(struct call *call, uint64_t *interval_ns) {
 }
 
 void call_fail_events(struct call *call, int code, const struct error *error) {
-    if (code == -E2BIG)
+    if (code == -EDQUOT)
+        call_fail_quota(call, error);
+    else if (code == -E2BIG)
         call_fail_limit(call, limit_table[LIMIT_REQUEST_EVENTS].key, "MaxRequestEvents= is reached: %s",
                         error->message);
     else

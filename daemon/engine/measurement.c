@@ -73,6 +73,8 @@ static void destroy(void *owner) {
 
 static uint64_t check_interval(const struct measurement *measurement) {
     const uint64_t longest = measurement->spec.plan->longest_interval_ns;
+    if (plan_has_class(measurement->spec.plan, EVENT_PROBE))
+        return PROBE_REACH_INTERVAL_NS;
     if (longest > 0 || measurement->contender.room == ROOM_BY_PINNING)
         return longest ?: PINNED_INTERVAL_NS;
     return measurement->spec.kind == METER_TASKS ? 0 : CHECK_INTERVAL_NS;
@@ -132,6 +134,13 @@ static struct meter *new_meter(struct measurement *measurement) {
     return cgroup_meter_new(&counters, &spec->cpus, &measurement->globs, OWNER_NONE);
 }
 
+/* Probes are slow to close. So a uid's have a lane of their own, where they take one thread and delay no other job. */
+static const void *choose_lane(const struct measurement *measurement, bool ordinary) {
+    if (plan_has_class(measurement->spec.plan, EVENT_PROBE))
+        return (const char *)measurement->account + 1;
+    return ordinary ? (const void *)measurement->account : (const void *)measurement;
+}
+
 static void start_meter(struct measurement *measurement, enum standing standing) {
     static const struct async_meter_hooks hooks = {.taken = on_taken, .closed = destroy};
     struct engine *engine = measurement->engine;
@@ -149,8 +158,7 @@ static void start_meter(struct measurement *measurement, enum standing standing)
     contender->room = sharing_choose_room(&engine->sharing, contender, spec->fit, may_pin(spec));
 
     async_meter_init(&measurement->async, &engine->pool, new_meter(measurement), &hooks, measurement,
-                     ordinary ? (void *)measurement->account : (void *)measurement,
-                     ordinary ? RANK_ORDINARY : RANK_TRUSTED);
+                     choose_lane(measurement, ordinary), ordinary ? RANK_ORDINARY : RANK_TRUSTED);
     if (spec->lease)
         async_meter_exempt(&measurement->async, TAKE(spec->lease));
     alarm_init(&measurement->tick, engine->loop, engine->kernel, on_tick);

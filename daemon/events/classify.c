@@ -113,6 +113,8 @@ static struct event_traits classify_core_code(struct inventory *inventory, struc
 }
 
 struct event_traits classify(struct inventory *inventory, const struct attr *attr, bool without_libpfm) {
+    if (attr->flags & ATTR_PROBE)
+        return (struct event_traits){.class = EVENT_PROBE};
     switch (attr->type) {
     case PERF_TYPE_SOFTWARE:
         return (struct event_traits){.class = EVENT_SOFTWARE};
@@ -139,7 +141,7 @@ char *classify_refusal(struct inventory *inventory, const struct attr *attr) {
         return xstrdup("ftrace:function is refused to all: it would slow down every function in the kernel");
     if (attr->type == PERF_TYPE_BREAKPOINT && !range_is_in_user_space(attr->config1, attr->config2))
         return xstrdup("breakpoints on kernel addresses are refused to all");
-    if (attr->type < PERF_TYPE_MAX)
+    if (attr->type < PERF_TYPE_MAX || (attr->flags & ATTR_PROBE))
         return NULL;
 
     struct pmu *owner = inventory_owner(inventory, attr);
@@ -160,6 +162,8 @@ static bool happens_in_kernel_only(struct inventory *inventory, const struct att
 }
 
 const char *classify_always_zero(struct inventory *inventory, const struct attr *attr) {
+    if ((attr->flags & ATTR_PROBE) && (attr->flags & ATTR_EXCLUDE_USER))
+        return "a probe is hit only in user mode, so with that left out it could only read 0; count it in all modes";
     if (!(attr->flags & ATTR_EXCLUDE_KERNEL))
         return NULL;
     if (happens_in_kernel_only(inventory, attr))

@@ -7,6 +7,7 @@
 #include "common/error.h"
 
 struct plan;
+struct probe_list;
 
 /* Appends a line "system:name id" for each tracepoint, or says why it cannot. */
 typedef int tracepoint_loader(void *userdata, struct buffer *lines, struct error *error);
@@ -30,13 +31,16 @@ struct resolve_options {
     bool hide_tracepoints; /* anything shaped like one is -EACCES, so that no answer tells which exist */
     bool user_only;        /* events given no mode count in user mode */
     bool kernel_only;
-    bool core_user_only; /* the same for core events alone, whose names then gain ":u" */
+    bool core_user_only; /* the same for core events and breakpoints, whose names then gain ":u" */
     bool kernel_closed;  /* as core_user_only, for every event */
     bool one_thread;     /* for tasks, which run on one SMT thread of a core: see metrics/topdown.c */
     bool without_libpfm; /* it is asked for no name and no code, and so is not loaded */
     bool all_topdown;    /* the built-in top-down groups bring the tables' metrics of that group too */
     const char *filter;  /* for the tracepoints of this text; an error if it has none */
     size_t max_events;   /* in the whole plan, glob matches included: -E2BIG beyond it. 0 for no limit */
+
+    bool may_probe;                  /* Probe= admits the caller */
+    const struct probe_list *probes; /* those that the text names; NULL where there can be none */
 
     /* Unless NULL, says why the caller may not count the events of PLAN, or NULL. The tables' metrics do without those.
      */

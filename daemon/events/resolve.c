@@ -110,7 +110,8 @@ static bool apply_modes(const struct resolve_options *options, struct modifiers 
     struct attr *attr = &candidate->counter.attr;
     const bool no_mode_given = !((modifiers.counted | attr->flags) & ATTR_MODE_FLAGS) &&
                                candidate->traits.class != EVENT_UNCORE && candidate->traits.class != EVENT_OTHER;
-    const bool closed = options->kernel_closed || (options->core_user_only && candidate->traits.class == EVENT_CORE);
+    const bool is_narrow = candidate->traits.class == EVENT_CORE || candidate->traits.class == EVENT_BREAKPOINT;
+    const bool closed = options->kernel_closed || (options->core_user_only && is_narrow);
     const bool narrowed = no_mode_given && closed && !options->user_only && !options->kernel_only;
     if (narrowed || (no_mode_given && options->user_only))
         modifiers.counted |= ATTR_EXCLUDE_USER;
@@ -171,12 +172,18 @@ static int add_match(struct resolver *resolver, struct lookup *lookup, const str
     event->scale = match->scale;
     event->gauge = match->gauge;
     event->coded = match->coded;
+    event->may_probe = resolver->options->may_probe;
     event->source = match->coded ? NULL : match->source;
     event->core_types = find_core_types(lookup, match);
     event->never_zero = classify_never_zero(lookup->inventory, &candidates[0].counter.attr);
     event->unsupported = xstrdup_or_null(classify_always_zero(lookup->inventory, &candidates[0].counter.attr));
     if (event->unsupported)
         return 0;
+    if (candidates[0].traits.class == EVENT_PROBE) {
+        grouping_flush(&(struct grouping){.candidates = TAKE(candidates), .count = 1}, resolver->inventory,
+                       resolver->plan);
+        return 0;
+    }
 
     for (size_t i = 0; i < match->n_counters; i++)
         *APPEND(grouping->candidates, grouping->count) = candidates[i];

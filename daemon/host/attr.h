@@ -18,6 +18,8 @@ enum attr_flag {
     ATTR_PRECISE_MAX = 1 << 10, /* :P, the highest precise_ip that opens; not a bit of the kernel's */
     ATTR_DISABLED = 1 << 11,
     ATTR_ENABLE_ON_EXEC = 1 << 12,
+    ATTR_INHERIT_THREAD = 1 << 13,
+    ATTR_PROBE = 1 << 14, /* it stands for a uprobe, which is not opened from its attr; not a bit of the kernel's */
 };
 
 struct attr {

@@ -14,12 +14,15 @@
 #include "host/bpf/records.h"
 #include "host/sampling.h"
 #include "host/tasks/task_rights.h"
+#include "host/uprobe.h"
 
 /* The opener's own refusals and its silence, as errnos that perf_event_open never gives. */
 enum {
     EFORBIDDEN = EKEYREJECTED, /* nobody may count this */
     ENOTOWNER = EKEYREVOKED,   /* the caller may not measure that task */
     ENOOPENER = EKEYEXPIRED,   /* the opener did not answer */
+    ENOPROBER = ENOKEY,        /* nothing holds the capability to place probes */
+    ENOTHELD = EMEDIUMTYPE,    /* the task is not a command that awaits its probes */
 };
 
 /* Where to count: a CPU, a cgroup on a CPU, or a thread. */
@@ -79,6 +82,10 @@ struct kernel {
                           int *fds);
     /* Returns a descriptor. A batch begins after AFTER_ID. It is called only where CAP_SYS_ADMIN is held. */
     int (*ask_bpf)(struct kernel *kernel, enum bpf_question question, uint32_t after_id);
+    /* Places a uprobe in a command that awaits its exec. Closing it takes a tenth of a second or so. */
+    int (*open_uprobe)(struct kernel *kernel, const struct target *process, int file_fd, struct uprobe_place place,
+                       bool all_threads, struct uprobe_counter *ret);
+    int (*read_uprobe)(struct kernel *kernel, struct uprobe_counter counter, uint64_t *ret_hits);
 };
 
 static inline int kernel_open_one(struct kernel *kernel, const struct attr *attr, const struct target *target,

@@ -25,4 +25,5 @@ daemon_sources += files(
     'tasks/task_tree.c',
     'tasks/user_namespace.c',
     'tracefs.c',
+    'uprobe.c',
 )

@@ -5,7 +5,8 @@
 #include "meter/scope.h"
 
 /* Opens and starts what it can of the closed cell at OFFSET, and gives each count that fails its cause. A weak group
- * that does not open whole is split into new cells, which are left off. -ESRCH if the thread is gone. */
+ * that does not open whole is split into new cells, which are left off. So is a probe's: see command_probes.h.
+ * -ESRCH if the thread is gone. */
 int group_open(struct counters *counters, struct scope *scope, size_t offset, const struct target *target);
 /* A thread's lone counters, opened with one request to the opener, which is most of what `stat` waits for. */
 struct ahead {

@@ -122,7 +122,7 @@ void group_open_ahead(struct counters *counters, const struct scope *scope, stru
     CELL_FOREACH(cell, &scope->totals.cells) {
         const struct plan_member *member = cell_member(cell, counters->plan, 0);
         const bool plain = cell->group != WITNESS && cell->n_counts == 1 && member->class != EVENT_UNCORE &&
-                           !(member->attr.flags & ATTR_PRECISE_MAX);
+                           !(member->attr.flags & (ATTR_PRECISE_MAX | ATTR_PROBE));
         if (plain && ret->count < OPEN_AT_ONCE && account_charge(counters->account, RESOURCE_DESCRIPTORS, 1, NULL) == 0)
             ret->attrs[ret->count++] = attr_for(counters, cell, 0, true);
     }
@@ -294,6 +294,8 @@ static bool wants_splitting(const struct counters *counters, const struct cell *
 
 int group_open(struct counters *counters, struct scope *scope, size_t offset, const struct target *target) {
     struct cell *cell = cell_at(&scope->totals.cells, offset);
+    if (cell_member(cell, counters->plan, 0)->class == EVENT_PROBE)
+        return 0;
     bool on_exec = open_members(counters, cell, target);
     if (wants_splitting(counters, cell)) {
         group_close(counters, cell);

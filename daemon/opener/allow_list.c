@@ -12,6 +12,7 @@
 #include <linux/futex.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -143,9 +144,29 @@ int allow_list_enforce(void) {
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0 ? -errno : 0;
 }
 
+int allow_list_enforce_for_prober(void) {
+    static const struct sock_filter more[] = {
+        LOAD(arch),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ARCHITECTURE, 1, 0),
+        RETURN(SECCOMP_RET_KILL_PROCESS),
+        LOAD(nr),
+        ALLOW(fstatfs),
+        ALLOW_IF(ioctl, 1, ~0U, PERF_EVENT_IOC_SET_BPF),
+    };
+    struct sock_filter all[ARRAY_SIZE(more) + ARRAY_SIZE(rules)];
+    memcpy(all, more, sizeof(more));
+    memcpy(all + ARRAY_SIZE(more), rules, sizeof(rules));
+    const struct sock_fprog program = {.len = ARRAY_SIZE(all), .filter = all};
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0 ? -errno : 0;
+}
+
 #else
 
 int allow_list_enforce(void) {
+    return -EOPNOTSUPP;
+}
+
+int allow_list_enforce_for_prober(void) {
     return -EOPNOTSUPP;
 }
 

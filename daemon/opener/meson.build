@@ -2,6 +2,7 @@ opener_main = files('main.c')
 opener_sources = files('allow_list.c', 'opener.c', 'privilege.c', 'probe.c', 'serve.c', 'syscall.c')
 opener_sources += files('bpf_inventory.c')
 opener_sources += files(has_bpf ? 'bpf_loader.c' : 'bpf_loader_none.c')
+opener_sources += files('prober.c', 'uprobe_open.c')
 # Besides common/ and libc, the opener is linked with these and nothing else.
 opener_host_sources = files(
     '../host/capabilities.c',
@@ -15,6 +16,7 @@ opener_host_sources = files(
     '../host/tasks/task_rights.c',
     '../host/tracefs.c',
     '../host/tasks/user_namespace.c',
+    '../host/uprobe.c',
 )
 opener_arguments = get_option('b_sanitize') != 'none' or get_option('b_coverage') ? ['-DINSTRUMENTED'] : []
 
@@ -25,6 +27,8 @@ opener_build = custom_target(
         opener_main,
         opener_sources,
         'message.h',
+        'prober.h',
+        'uprobe_open.h',
         '../bpf/by_cgroup.bpf.c',
         '../bpf/maps.h',
         '../host/attr.h',
@@ -36,6 +40,7 @@ opener_build = custom_target(
         '../host/sampling.h',
         '../host/tasks/task_rights.h',
         '../host/tracefs.c',
+        '../host/uprobe.h',
     ],
     output: 'opener_build.c',
     command: [find_program('name-build'), meson.project_version(), '@INPUT@'],

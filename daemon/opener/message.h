@@ -29,7 +29,7 @@ enum opener_command {
     OPENER_SET_FILTER,       /* takes a counter, and a memfd with its filter */
     OPENER_LOAD_BPF,         /* the reply carries the descriptors of enum bpf_fd */
     OPENER_ASK_BPF,          /* the reply carries what enum bpf_question says */
-    OPENER_GRANT,            /* works once, and the server sends it before it serves any client */
+    OPENER_GRANT,            /* works once, before any client is served; the reply may carry the prober's socket */
     OPENER_SAMPLE,           /* takes a pidfd; the reply carries the sampling events that opened */
     OPENER_EXIT,             /* has no reply */
 };

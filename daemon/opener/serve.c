@@ -12,8 +12,9 @@
 #include "opener/opener.h"
 #include "opener/privilege.h"
 #include "opener/probe.h"
+#include "opener/prober.h"
 
-static int serve_one(struct opener *opener, int socket_fd) {
+static int serve_one(struct opener *opener, int socket_fd, int *prober_fd) {
     char message[sizeof(struct opener_request) + 1];
     AUTO(wire_fds_done) struct wire_fds fds = {.count = 0};
     const ssize_t size = wire_receive(socket_fd, message, sizeof(message), 0, &fds);
@@ -24,6 +25,12 @@ static int serve_one(struct opener *opener, int socket_fd) {
     opener_handle(opener, message, (size_t)size, &fds, &result);
     if (result.reply.value == -ESHUTDOWN)
         return -ESHUTDOWN;
+
+    /* The prober lives for as long as its socket is open. */
+    if (*prober_fd >= 0 && opener_grants(opener, GRANT_PROBE))
+        result.fds.items[result.fds.count++] = take_fd(prober_fd);
+    if (opener->knows_grants)
+        closep(prober_fd);
 
     /* The last close of a descriptor can block. Close ours now, while the server still holds its copies. */
     wire_fds_done(&fds);
@@ -51,7 +58,8 @@ int serve_requests(int socket_fd) {
     }
 
     AUTO_CLOSE int signal_fd = open_signal_fd();
-    /* Mounting tracefs takes a capability that may be dropped next. */
+    /* These two take a capability that may be dropped next. */
+    AUTO_CLOSE int prober_fd = prober_start();
     AUTO(opener_done) struct opener opener = {.tracefs_fd = tracefs_open()};
     int r = privilege_keep_needed(&opener.features);
     if (r < 0) {
@@ -69,6 +77,6 @@ int serve_requests(int socket_fd) {
     struct pollfd watched[] = {{.fd = socket_fd, .events = POLLIN}, {.fd = signal_fd, .events = POLLIN}};
     for (r = 0; r == 0;)
         if (poll(watched, ARRAY_SIZE(watched), -1) > 0)
-            r = watched[1].revents ? -ESHUTDOWN : serve_one(&opener, socket_fd);
+            r = watched[1].revents ? -ESHUTDOWN : serve_one(&opener, socket_fd, &prober_fd);
     return r == -ESHUTDOWN ? 0 : r;
 }

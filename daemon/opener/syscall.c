@@ -28,6 +28,7 @@ void kernel_attr_init(union kernel_attr *ret, const struct attr *attr) {
     fields->pinned = !!(attr->flags & ATTR_PINNED);
     fields->exclusive = !!(attr->flags & ATTR_EXCLUSIVE);
     fields->inherit = !!(attr->flags & ATTR_INHERIT);
+    fields->inherit_thread = !!(attr->flags & ATTR_INHERIT_THREAD);
     fields->disabled = !!(attr->flags & ATTR_DISABLED);
     fields->enable_on_exec = !!(attr->flags & ATTR_ENABLE_ON_EXEC);
 }

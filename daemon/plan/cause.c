@@ -127,6 +127,10 @@ static const struct {
     [CAUSE_NOT_ARCHIVED] =
         {PASSES,
          "some of this time could not be written to the archive, or read back; see 'perfcount status' and the journal"},
+    [CAUSE_CHILDREN_UNPROBED] = {LASTS, "probes do not count in child processes, and some ran; run the program itself "
+                                        "as the command, or have its wrapper exec it"},
+    [CAUSE_MAIN_THREAD_GONE] = {LASTS, "the kernel drops probes with the main thread, which ended before the others; "
+                                       "have it wait for them"},
 };
 
 /* Clients match on these, so a name never changes. perfcount-protocol(7) lists them. */
@@ -194,6 +198,8 @@ static const char *const names[CAUSE_END] = {
     [CAUSE_STOPPED] = "daemon_stopped",
     [CAUSE_NOT_IN_SET] = "not_in_set",
     [CAUSE_NOT_ARCHIVED] = "not_archived",
+    [CAUSE_CHILDREN_UNPROBED] = "children_unprobed",
+    [CAUSE_MAIN_THREAD_GONE] = "main_thread_gone",
 };
 
 /* The kernel's own checks, and a security module's, are the same for a PMU's events as for the software ones that

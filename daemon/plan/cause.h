@@ -70,6 +70,10 @@ enum cause {
     CAUSE_STOPPED,
     CAUSE_NOT_IN_SET,
     CAUSE_NOT_ARCHIVED,
+    /* Only measurements have those from here on, and so they are never kept. */
+    CAUSE_KEPT_END,
+    CAUSE_CHILDREN_UNPROBED = CAUSE_KEPT_END,
+    CAUSE_MAIN_THREAD_GONE,
     CAUSE_END,
 };
 

@@ -20,6 +20,7 @@ enum event_class {
     EVENT_UNCORE, /* a PMU with a cpumask */
     EVENT_TRACEPOINT,
     EVENT_BREAKPOINT,
+    EVENT_PROBE, /* alone in its group */
     EVENT_OTHER, /* msr and the like, and types that no PMU here claims */
 };
 
@@ -52,6 +53,7 @@ struct plan_event {
     bool coded;         /* written as numbers, where it may also have a name */
     bool never_zero;    /* it rises whenever it works, as a package's energy does */
     bool refused;       /* it is in no group as the caller may not have it, which `unsupported` then says */
+    bool may_probe;     /* it was resolved for a caller whom Probe= admits */
     uint8_t core_types; /* if it stands for every core of a hybrid machine, a bit for each type that has it; else 0 */
     const char *source; /* what knew its name, such as "sysfs"; NULL for a code */
     char *filter;       /* for a tracepoint, or NULL */

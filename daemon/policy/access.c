@@ -175,7 +175,12 @@ const char *access_refusal(enum standing standing, bool no_guests, const struct 
     case EVENT_TRACEPOINT:
         return "only trusted callers may count tracepoints";
     case EVENT_BREAKPOINT:
-        return "only trusted callers may set breakpoints";
+        if (!event->may_probe)
+            return "only trusted callers may set breakpoints, unless perfcountd was started with Probe=everyone";
+        return attr->flags & ATTR_EXCLUDE_KERNEL ? NULL
+                                                 : "only trusted callers may count the kernel's accesses; use :u";
+    case EVENT_PROBE:
+        return event->may_probe ? NULL : "only those whom Probe= admits may place probes";
     default:
         return "only trusted callers may use this PMU";
     }

@@ -23,6 +23,7 @@ static const struct {
 } resources[RESOURCE_END] = {
     [RESOURCE_CONNECTIONS] = {LIMIT_CONNECTIONS, "connections"},
     [RESOURCE_MEASUREMENTS] = {LIMIT_MEASUREMENTS, "measurements"},
+    [RESOURCE_PROBES] = {LIMIT_PROBES, "probes"},
     [RESOURCE_DESCRIPTORS] = {LIMIT_DESCRIPTORS, "descriptors"},
     /* A trusted caller too may stop reading its replies. */
     [RESOURCE_QUEUED_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes", true},

@@ -17,6 +17,7 @@
 enum resource {
     RESOURCE_CONNECTIONS,
     RESOURCE_MEASUREMENTS,
+    RESOURCE_PROBES, /* places at which a uprobe stands */
     RESOURCE_DESCRIPTORS,
     RESOURCE_QUEUED_BYTES, /* requests that wait, and replies that are unread */
     RESOURCE_HELD_BYTES,   /* what open calls and measurements keep, by estimate */

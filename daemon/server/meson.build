@@ -7,6 +7,7 @@ daemon_sources += files(
     'opener_client.c',
     'opener_spawn.c',
     'privilege.c',
+    'prober_client.c',
     'readable.c',
     'service.c',
     'standby.c',

@@ -13,6 +13,7 @@
 #include "opener/message.h"
 #include "runtime/log.h"
 #include "server/opener_spawn.h"
+#include "server/prober_client.h"
 
 enum {
     REPLY_TIMEOUT_S = 20,
@@ -153,6 +154,12 @@ static int ask_bpf(struct kernel *kernel, enum bpf_question question, uint32_t a
     return ask(CONTAINER_OF(kernel, struct opener_client, kernel), &request, NULL, 0, true);
 }
 
+static int open_uprobe(struct kernel *kernel, const struct target *process, int file_fd, struct uprobe_place place,
+                       bool all_threads, struct uprobe_counter *ret) {
+    const struct opener_client *opener = CONTAINER_OF(kernel, struct opener_client, kernel);
+    return prober_client_open(opener->prober_fd, process, file_fd, place, all_threads, ret);
+}
+
 static uint64_t boot_time(UNUSED struct kernel *kernel) {
     return clock_ns(CLOCK_BOOTTIME);
 }
@@ -235,11 +242,14 @@ int opener_client_start(struct opener_client *opener, const char *root, const ch
                    .pid_of = pid_of,
                    .load_bpf = load_bpf,
                    .ask_bpf = ask_bpf,
+                   .open_uprobe = open_uprobe,
+                   .read_uprobe = prober_client_read,
                    .now = boot_time,
                    .wall_offset = wall_offset},
         .path = TAKE(path),
         .pid = pid,
         .fd = take_fd(&ours),
+        .prober_fd = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .next_in_line = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -256,10 +266,13 @@ int opener_client_await_features(struct opener_client *opener) {
 }
 
 int opener_client_grant(struct opener_client *opener, const struct grants *grants) {
-    const int r = ask(opener, &(struct opener_request){.command = OPENER_GRANT, .grants = *grants}, NULL, 0, false);
+    struct opener_result result;
+    exchange(opener, &(struct opener_request){.command = OPENER_GRANT, .grants = *grants}, NULL, 0, &result);
+    const int r = result.reply.value;
     if (r < 0)
         return log_error(r, "cannot tell the opener what Sample= and Probe= admit: %s", strerror(-r));
     opener->features.granted = *grants;
+    opener->prober_fd = result.fds.count > 0 ? result.fds.items[0] : -1;
     return 0;
 }
 
@@ -289,5 +302,6 @@ void opener_client_stop(struct opener_client *opener) {
         opener_client_health(opener);
     }
     closep(&opener->fd);
+    closep(&opener->prober_fd);
     free(TAKE(opener->path));
 }

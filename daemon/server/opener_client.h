@@ -14,7 +14,8 @@ struct opener_client {
     char *path; /* of its program */
     pid_t pid;  /* 0 once reaped */
     int fd;
-    int status; /* as waitpid() gave it */
+    int prober_fd; /* or -1 */
+    int status;    /* as waitpid() gave it */
     pthread_mutex_t lock, next_in_line;
     atomic_bool broken; /* the opener gave no reply, and SIGCHLD was raised to say so */
 };

@@ -9,6 +9,7 @@ static void write_account(struct buffer *out, const struct account_usage *accoun
     json_put_uint(out, "uid", account->uid);
     json_put_uint(out, "connections", account->held[RESOURCE_CONNECTIONS]);
     json_put_uint(out, "measurements", account->held[RESOURCE_MEASUREMENTS]);
+    json_put_uint(out, "probes", account->held[RESOURCE_PROBES]);
     json_put_uint(out, "descriptors", account->held[RESOURCE_DESCRIPTORS]);
     json_put_uint(out, "queued_bytes", account->held[RESOURCE_QUEUED_BYTES]);
     json_put_uint(out, "held_bytes", account->held[RESOURCE_HELD_BYTES]);

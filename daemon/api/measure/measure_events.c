@@ -81,10 +81,18 @@ static const char *refuse_events(const void *userdata, const struct plan *plan) 
     return access_plan_refusal(request->standing, request->setup->no_guests, plan, &refused);
 }
 
+static void find_probes(struct measure_request *request, struct resolve_options *options) {
+    for (size_t i = 0; i < request->events.count; i++)
+        probe_request_add_text(&request->probes, request->events.items[i]);
+    for (size_t i = 0; i < request->n_filtered; i++)
+        probe_request_add_text(&request->probes, request->filtered[i].events);
+    probe_request_resolve(&request->probes, request->on_exec, options);
+}
+
 int measure_request_resolve_events(struct measure_request *request) {
     const bool ordinary = request->standing == STANDING_ORDINARY;
     const bool from_sets = measure_request_is_for_sets(request);
-    const struct resolve_options options = {
+    struct resolve_options options = {
         .lenient = true,
         .hide_tracepoints = ordinary,
         .user_only = request->all_user,
@@ -98,6 +106,7 @@ int measure_request_resolve_events(struct measure_request *request) {
         .max_events = request->setup->config->limits[LIMIT_REQUEST_EVENTS],
     };
     struct plan *plan = request->spec.plan = plan_new();
+    find_probes(request, &options);
 
     int r = 0;
     if (request->defaults ||
@@ -116,6 +125,8 @@ int measure_request_resolve_events(struct measure_request *request) {
         return r;
 
     metrics_finish_plan(request->setup->metrics, plan);
+    if (plan_has_class(plan, EVENT_PROBE))
+        command_probes_init(&request->spec.attachment.probes, &request->probes.list);
     /* What comes from the sets opens nothing: their own Access= is the rule. */
     return from_sets ? 0 : access_check_plan(request->standing, request->setup->no_guests, plan, &request->error);
 }

@@ -1,6 +1,7 @@
 /* The parameters of Measure, and how they become a measurement's spec. */
 #pragma once
 
+#include "api/probe_request.h"
 #include "engine/measurement.h"
 #include "varlink/call.h"
 
@@ -16,6 +17,7 @@ struct measure_request {
     uint64_t detail, n_pidfds, uid; /* uid may be UNSET */
     const char *cpus;
     bool topdown, defaults, on_exec, inherit, all_user, all_kernel;
+    struct probe_request probes;
 
     /* The caller, and what the worker needs of the server. */
     const struct caller *caller;

@@ -31,6 +31,7 @@ static const struct parameter parameters[] = {
     {"detail", PARAMETER_NUMBER, FIELD(detail)},
     {"pids", PARAMETER_PIDS, FIELD(pids)},
     {"pidfds", PARAMETER_NUMBER, FIELD(n_pidfds)},
+    {"probe_files", PARAMETER_STRINGS, FIELD(probes.paths)},
     {"threads", PARAMETER_PIDS, FIELD(spec.attachment.threads)},
     {"uid", PARAMETER_NUMBER, FIELD(uid)},
     {"cpus", PARAMETER_STRING, FIELD(cpus)},
@@ -47,6 +48,7 @@ static const struct parameter parameters[] = {
 
 void measure_request_done(struct measure_request *request) {
     measurement_spec_done(&request->spec, request->kernel, request->account);
+    probe_request_done(&request->probes);
     strings_done(&request->events);
     strings_done(&request->metrics);
     strings_done(&request->cgroups);
@@ -253,7 +255,7 @@ void method_measure(struct call *call) {
     opening->call = call;
     measure_request_init(request, call);
     if (!parameters_read(call, parameters, opening) || !read_filtered(call, opening) ||
-        !call_claim_pidfds(call, request))
+        !call_claim_pidfds(call, request) || !probe_request_begin(&request->probes, call))
         return;
 
     const char *conflict = choose_kind(request);

@@ -4,6 +4,7 @@
 #include "api/measure/held_measurements.h"
 #include "api/methods.h"
 #include "api/parameters.h"
+#include "api/probe_request.h"
 #include "common/json_writer.h"
 
 struct measurement_call {
@@ -87,7 +88,9 @@ static bool check_reading(struct call *call) {
     const struct measurement_call *state = call->state;
     const enum standing standing = call_standing(call);
     const bool closed = standing == STANDING_ORDINARY && !call_server(call)->engine.setup->config->everyone_measures;
-    if (state->reading && standing >= state->held->standing && !closed)
+    const struct measurement *measurement = state->held->measurement;
+    const bool unprobed = !measurement->view && probe_grant_is_lost(call, measurement->spec.plan);
+    if (state->reading && standing >= state->held->standing && !closed && !unprobed)
         return true;
 
     held_measurements_close(call_connection(call), state->held);

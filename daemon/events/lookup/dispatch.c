@@ -5,6 +5,7 @@
 #include "events/lookup/lookup_breakpoint.h"
 #include "events/lookup/lookup_miss.h"
 #include "events/lookup/lookup_pmu.h"
+#include "events/lookup/lookup_probe.h"
 #include "events/lookup/lookup_tracepoint.h"
 #include "events/syntax/terms.h"
 #include "events/vendor/vendor_generic.h"
@@ -48,7 +49,7 @@ static int try_each_kind(struct lookup *lookup) {
     /* Cheapest first: vendor names load the tables, and then libpfm4. */
     static int (*const kinds[])(struct lookup *) = {
         lookup_pmu,        lookup_generic, lookup_raw,   lookup_numeric, lookup_breakpoint,
-        lookup_tracepoint, lookup_alias,   lookup_table, lookup_vendor,
+        lookup_tracepoint, lookup_probe,   lookup_alias, lookup_table,   lookup_vendor,
     };
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
         const int r = kinds[i](lookup);

@@ -48,4 +48,6 @@ void fault_report(const struct fault *fault, const char *text, struct error *err
 
     AUTO_FREE char *cause = fault_cause(fault);
     error_format(error, "%s\n%s\n%*s^", cause, buffer_text(&line), column, "");
+    if (error)
+        error->limit = fault->cause.limit;
 }

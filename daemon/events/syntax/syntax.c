@@ -2,6 +2,7 @@
 
 #include "common/event_text.h"
 #include "common/memory.h"
+#include "common/probe_name.h"
 #include "common/text.h"
 
 enum {
@@ -42,8 +43,9 @@ static int expected(const struct parser *parser, const char *what) {
 }
 
 static int take_text(struct parser *parser, size_t length, char **ret) {
-    if (length > LONGEST_WORD)
-        return fault_set(parser->fault, -EINVAL, parser->at, "this is longer than %d characters", LONGEST_WORD);
+    const size_t most = probe_word_length(parser->text + parser->at) == length ? LONGEST_PROBE_WORD : LONGEST_WORD;
+    if (length > most)
+        return fault_set(parser->fault, -EINVAL, parser->at, "this is longer than %zu characters", most);
     *ret = xstrndup(parser->text + parser->at, length);
     parser->at += length;
     return 0;
@@ -99,6 +101,8 @@ static int read_modifiers(struct parser *parser, struct modifiers *ret) {
 
 /* Without the modifiers at its end. */
 static size_t word_length(const char *word) {
+    if (probe_word_length(word) > 0)
+        return probe_word_length(word);
     const size_t length = event_text_word_length(word);
     const char *colon = memrchr(word, ':', length);
     if (!colon || word[length] == '/')

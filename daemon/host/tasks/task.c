@@ -83,6 +83,9 @@ int task_parse_status(const char *text, uid_t owner, struct task_status *ret) {
     take_numbers(sysfs_field(text, "nonvoluntary_ctxt_switches"), 10, &preemptions, 1);
     status.switches += preemptions;
     take_numbers(sysfs_field(text, "Threads"), 10, &status.n_threads, 1);
+    uint64_t no_new_privs = 0;
+    take_numbers(sysfs_field(text, "NoNewPrivs"), 10, &no_new_privs, 1);
+    status.no_new_privs = no_new_privs == 1;
     /* /proc shows dumpability only by handing a non-dumpable task's files to root. */
     status.owner = owner;
     status.dumpable = owner == status.uids[1];

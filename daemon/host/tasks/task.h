@@ -19,6 +19,7 @@ struct task_status {
     uint64_t effective, ambient;
     uid_t owner; /* of its files */
     bool dumpable;
+    bool no_new_privs;
     bool zombie;
     bool asleep; /* or stopped, or dead: not running, and not in the middle of a clone() */
     uint64_t switches;

@@ -244,7 +244,7 @@ TEST(every_cause_and_state_has_its_number) {
                                         CAUSE_NOT_IN_SET,
                                         CAUSE_NOT_ARCHIVED};
     static const enum cell_state states[] = {CELL_OFF, CELL_OPEN, CELL_DEAD, CELL_CLOSED, CELL_SPLIT};
-    assert_int_equal(ARRAY_SIZE(causes), CAUSE_END);
+    assert_int_equal(ARRAY_SIZE(causes), CAUSE_KEPT_END);
     assert_int_equal(ARRAY_SIZE(states), CELL_STATE_END);
 
     AUTO(record_done) struct scope_record record = sample_record();

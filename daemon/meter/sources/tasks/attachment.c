@@ -394,6 +394,7 @@ int attachment_open(struct attachment *attachment, struct meter *meter, struct e
 }
 
 void attachment_done(struct attachment *attachment, struct kernel *kernel, struct account *account) {
+    command_probes_done(&attachment->probes, kernel, account);
     for (size_t i = 0; i < attachment->n_processes; i++) {
         exec_watch_done(&attachment->processes[i].exec_watch, kernel, account);
         sensors_close(&attachment->processes[i].anchors, kernel, account);

@@ -3,6 +3,7 @@
 
 #include "host/tasks/task.h"
 #include "meter/meter.h"
+#include "meter/sources/tasks/command_probes.h"
 #include "meter/sources/tasks/exec_watch.h"
 #include "meter/sources/tasks/missed_threads.h"
 #include "policy/tracer.h"
@@ -27,6 +28,7 @@ struct attachment {
     struct pids threads; /* only these, unless empty; as the tracer numbers them */
     bool by_user;
     uid_t user;
+    struct command_probes probes;
 
     /* What came of it. */
     int result; /* of attachment_open(), with `error` */

@@ -18,6 +18,8 @@ static void attach(struct attachment *attachment, struct meter *meter) {
     attachment->result = attachment_open(attachment, meter, &attachment->error);
     if (attachment->result == 0)
         attachment->result = task_holes_start(attachment, meter, &attachment->error);
+    if (attachment->result == 0)
+        attachment->result = command_probes_open(&attachment->probes, meter, &attachment->error);
     const int shortage = sysfs_shortage_since(mark);
     if (shortage < 0)
         attachment->result = error_set(&attachment->error, shortage, SHORTAGE_FORMAT, strerror(-shortage));
@@ -30,6 +32,7 @@ static void look(struct meter *meter, UNUSED bool for_update) {
         attach(attachment_of(meter), meter);
     else
         task_holes_book(attachment_of(meter), meter);
+    command_probes_book(&attachment_of(meter)->probes, meter);
 }
 
 /* The scope without a name holds only a hole. */
