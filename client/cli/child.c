@@ -1,11 +1,16 @@
 #include "client/cli/child.h"
 
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "client/ui/output.h"
+#include "common/probe_name.h"
+
+/* What comes through the gate, other than the NUL that releases the command. */
+#define ADMIT_PROBES "p"
 
 int report_own_failure(const char *message) {
     output_notice("%s", message);
@@ -66,8 +71,15 @@ int open_pidfd(pid_t pid) {
 
 __attribute__((noreturn)) static void run_when_released(int gate, char *const *command) {
     char go;
-    if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
-        _exit(EXIT_OWN_FAILURE);
+    do {
+        if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) != 1)
+            _exit(EXIT_OWN_FAILURE);
+        if (go == *ADMIT_PROBES) {
+            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+            prctl(PR_SET_NAME, PROBE_CONSENT);
+            send(gate, &go, 1, MSG_NOSIGNAL);
+        }
+    } while (go);
     execvp(command[0], command);
     const int cause = errno;
     send(gate, &cause, sizeof(cause), MSG_NOSIGNAL);
@@ -98,6 +110,12 @@ int child_start(struct child *child, char *const *command, const struct signals 
     *child = (struct child){.pid = pid, .gate = take_fd(&ours), .name = command[0], .unwaited = unwaited};
     child->pidfd = open_pidfd(pid);
     return child->pidfd < 0 ? error_set(error, -EIO, "cannot get a pidfd for '%s': %m", command[0]) : 0;
+}
+
+void child_admit_probes(const struct child *child) {
+    char done;
+    if (send(child->gate, ADMIT_PROBES, 1, MSG_NOSIGNAL) == 1)
+        TEMP_FAILURE_RETRY(recv(child->gate, &done, 1, 0));
 }
 
 void child_release(struct child *child) {

@@ -57,6 +57,8 @@ struct child {
 int open_pidfd(pid_t pid);
 
 int child_start(struct child *child, char *const *command, const struct signals *signals, struct error *error);
+/* Has it take no_new_privs and the name by which it consents to probes. The daemon checks both. */
+void child_admit_probes(const struct child *child);
 void child_release(struct child *child);
 
 /* Takes a signal that has come, passes it to CHILD if that has not had it, and tells whether it asks for an end. */

@@ -29,6 +29,8 @@ client_sources += files(
     'lookup.c',
     'moment.c',
     'overview.c',
+    'probes/list_sdt.c',
+    'probes/probe_files.c',
     'program.c',
     'query.c',
     'record/build_ids.c',

@@ -39,9 +39,33 @@ _perfcount_offer_item() {
     __ltrim_colon_completions "$cur"
 }
 
+# The probes that ITEM may become: its kind, then its file, then a function or an SDT probe in that.
+_perfcount_probes() {
+    local kind=${1%%:*} rest=${1#*:} name
+    case $1 in
+    usdt:*:*) _perfcount_ask list sdt "${rest%%:*}" | awk 'NR > 1 { print $1 ":" $2 }' ;;
+    uprobe:*:*) { nm -- "${rest%%:*}"; nm -D -- "${rest%%:*}"; } 2>/dev/null | awk '$2 ~ /^[TtW]$/ { print $3 }' ;;
+    usdt:* | uprobe:*) compgen -f -- "$rest" ;;
+    esac | cut -d@ -f1 | grep -Ex '[[:alnum:]_.:/+-]+' | while read -r name; do
+        if [[ $rest == *:* ]]; then
+            echo "$kind:${rest%%:*}:$name"
+        elif [[ -d $name ]]; then
+            echo "$kind:$name/"
+        else
+            echo "$kind:$name:"
+        fi
+    done
+}
+
+_perfcount_offer_event() {
+    _perfcount_offer_item < <(_perfcount_listed; printf '%s\n' uprobe: usdt:; _perfcount_probes "${cur##*[,\{]}")
+    [[ ${cur##*[,\{]} != u* || ${COMPREPLY[0]:-} != *[:/] ]] || compopt -o nospace
+}
+
 _perfcount_value() {
     case $1:$2 in
-    stat:-e | stat:--event | record:-e | record:--event) _perfcount_offer_item < <(_perfcount_listed) ;;
+    stat:-e | stat:--event) _perfcount_offer_event ;;
+    record:-e | record:--event) _perfcount_offer_item < <(_perfcount_listed) ;;
     stat:-M | stat:--metrics) _perfcount_offer_item < <(_perfcount_listed metric) ;;
     *:-p | *:--pid | stat:-t | stat:--tid) _perfcount_offer_item < <(command ps -A -o pid= | tr -d ' ') ;;
     stat:-u | stat:--uid | jobs:--uid) _perfcount_offer "" "$cur" < <(compgen -u) ;;
@@ -66,7 +90,9 @@ _perfcount_operand() {
     report:1) _filedir ;;
     jobs:1) _perfcount_offer "" "$cur" < <(_perfcount_cgroup_sets) ;;
     get:2 | check:2) _perfcount_offer_item < <(_perfcount_names_in_sets "$2") ;;
-    explain:* | list:1) _perfcount_offer_item < <(_perfcount_listed) ;;
+    explain:*) _perfcount_offer_event ;;
+    list:1) _perfcount_offer_item < <(_perfcount_listed; echo sdt) ;;
+    list:2) [[ $2 != sdt ]] || _filedir ;;
     esac
 }
 

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "client/cli/command.h"
+#include "client/cli/probes/probe_files.h"
 #include "client/ui/attr.h"
 #include "client/ui/format.h"
 #include "client/ui/output.h"
@@ -85,7 +86,17 @@ static int run(struct invocation *invocation) {
     json_put_string(&parameters, "events", events);
 
     AUTO_JSON json_object *reply = NULL;
-    const int r = invocation_call(invocation, "Explain", &parameters, &reply);
+    AUTO(probe_files_done) struct probe_files files = {0};
+    struct wire_fds fds = {.count = 0};
+    int r = probe_files_add(&files, events, NULL, &invocation->error);
+    probe_files_put(&files, &parameters, &fds);
+    const struct call call = {.method = "Explain", .parameters = &parameters, .fds = fds.items, .n_fds = fds.count};
+    if (r == 0)
+        r = invocation_connect(invocation);
+    if (r == 0)
+        r = connection_send(&invocation->connection, &call, &invocation->error);
+    if (r == 0)
+        r = connection_receive(&invocation->connection, &reply, &invocation->error);
     return r < 0 ? r : invocation_print(invocation, reply, render);
 }
 

@@ -3,6 +3,7 @@
 #include "client/cli/command.h"
 #include "client/cli/list/own_table.h"
 #include "client/cli/list/perf_forms.h"
+#include "client/cli/probes/list_sdt.h"
 #include "client/ui/output.h"
 #include "common/json_writer.h"
 
@@ -143,13 +144,18 @@ static int redirect_output(const char *path, struct error *error) {
 static int run(struct invocation *invocation) {
     AUTO(request_done) struct request request;
     request_init(&request, &invocation->arguments);
+    const char *path = arguments_value(&invocation->arguments, "output");
+    if (request.words.count == 2 && streq(request.words.items[0], "sdt"))
+        return path && redirect_output(path, &invocation->error) < 0
+                   ? -EIO
+                   : list_sdt(invocation, request.words.items[1],
+                              request.form == FORM_REPLY || request.form == FORM_JSON);
     if (strings_contain(&request.words, "sdt"))
         return error_set(&invocation->error, -EINVAL,
                          "there is no cache of SDT probes, as perf has; list a file's with 'perfcount list sdt PATH'");
 
     AUTO_JSON json_object *reply = NULL;
     int r = ask(invocation, &request, &reply);
-    const char *path = arguments_value(&invocation->arguments, "output");
     if (r < 0 || (path && (r = redirect_output(path, &invocation->error)) < 0))
         return r;
 
@@ -191,13 +197,15 @@ const struct command list_command = {
     .name = "list",
     .summary = "list the events and metrics that can be counted here",
     .syntax = {.options = options, .refused = refused, .max_operands = ANY_NUMBER},
-    .operands = "[PATTERN...]",
+    .operands = "[PATTERN... | sdt PATH]",
     .description = "List the events and metrics that can be counted on this machine. A PATTERN is a\n"
                    "glob or a part of a name, a topic or a metric group; or a kind: hw, sw, cache,\n"
-                   "pmu, vendor, tracepoint, metric or metricgroup. Only trusted users see tracepoints.\n",
+                   "pmu, vendor, tracepoint, metric or metricgroup. Only trusted users see tracepoints.\n"
+                   "With sdt PATH, list the SDT probes in a program or library, which needs no daemon.\n",
     .examples = "  perfcount list\n"
                 "  perfcount list 'sched:*'\n"
                 "  perfcount list --all cache\n"
-                "  perfcount list --raw-dump sw hw\n",
+                "  perfcount list --raw-dump sw hw\n"
+                "  perfcount list sdt /usr/bin/python3\n",
     .run = run,
 };

@@ -58,6 +58,15 @@ static int refuse_if_empty(struct measurement *measurement) {
     return error_set(&measurement->invocation->error, -ENOENT, "%s", reason);
 }
 
+int measurement_open_probe_files(struct measurement *measurement) {
+    const struct settings *settings = measurement->settings;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < settings->n_requests; i++)
+        r = probe_files_add(&measurement->probe_files, settings->requests[i].events, settings->command[0],
+                            &measurement->invocation->error);
+    return r;
+}
+
 int measurement_open(struct measurement *measurement, const struct target *target, int command_pidfd) {
     struct invocation *invocation = measurement->invocation;
     if (!settings_need_daemon(measurement->settings))
@@ -67,21 +76,24 @@ int measurement_open(struct measurement *measurement, const struct target *targe
     buffer_add(&parameters, target->parameters.data, target->parameters.length);
     settings_add_parameters(measurement->settings, &parameters);
     const bool command = target->kind == TARGET_COMMAND;
+    struct wire_fds of_command = {{command_pidfd}, 1};
+    probe_files_put(&measurement->probe_files, &parameters, &of_command);
     const struct call call = {
         .method = "Measure",
         .parameters = &parameters,
-        .fds = command ? &command_pidfd : target->pidfds.items,
-        .n_fds = command ? 1 : target->pidfds.count,
+        .fds = command ? of_command.items : target->pidfds.items,
+        .n_fds = command ? of_command.count : target->pidfds.count,
     };
 
     const bool first = !invocation->connection.open;
     int r = invocation_connect(invocation);
     if (r == 0)
         r = connection_send(&invocation->connection, &call, &invocation->error);
-    /* From the sets, a measurement starts at their next public reading; anything else has no reason to be slow. */
+    /* From the sets, a measurement starts at their next public reading, and probes wait for others' closing. */
+    const bool is_quick = call.n_fds > 0 && measurement->probe_files.paths.count == 0;
     if (r == 0)
-        r = (call.n_fds > 0 ? connection_receive : connection_await)(&invocation->connection, &measurement->opened,
-                                                                     &invocation->error);
+        r = (is_quick ? connection_receive : connection_await)(&invocation->connection, &measurement->opened,
+                                                               &invocation->error);
     if (r < 0)
         return r;
 
@@ -133,6 +145,7 @@ void measurement_close(struct measurement *measurement) {
 
 void measurement_done(struct measurement *measurement) {
     json_object_put(TAKE(measurement->opened));
+    probe_files_done(&measurement->probe_files);
 }
 
 void measurement_pause(struct measurement *measurement, bool paused) {

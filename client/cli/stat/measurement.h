@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/command.h"
+#include "client/cli/probes/probe_files.h"
 #include "client/cli/stat/report.h"
 
 /* Start with the first three. Where the settings need no daemon it is never open, and its readings are NULL. */
@@ -10,6 +11,7 @@ struct measurement {
     const struct settings *settings;
     struct footnotes *footnotes;
 
+    struct probe_files probe_files;
     bool open, lost;
     /* Every target has exited or been removed, as of the last reading. */
     bool ended;
@@ -17,6 +19,8 @@ struct measurement {
     json_object *opened;
 };
 
+/* Before the command is forked. */
+int measurement_open_probe_files(struct measurement *measurement);
 /* COMMAND_PIDFD is used if the target is the command. */
 int measurement_open(struct measurement *measurement, const struct target *target, int command_pidfd);
 void measurement_close(struct measurement *measurement);

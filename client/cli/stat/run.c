@@ -200,9 +200,11 @@ static int begin(struct run *run) {
     const struct settings *settings = &session->settings;
     if (settings->sync)
         sync();
-    int r = settings->command
-                ? child_start(&run->child, settings->command, &session->signals, &session->invocation->error)
-                : 0;
+    int r = session->target.kind == TARGET_COMMAND ? measurement_open_probe_files(&run->measurement) : 0;
+    if (r == 0 && settings->command)
+        r = child_start(&run->child, settings->command, &session->signals, &session->invocation->error);
+    if (r == 0 && run->measurement.probe_files.paths.count > 0)
+        child_admit_probes(&run->child);
     if (r == 0)
         r = measurement_open(&run->measurement, &session->target, run->child.pidfd);
     if (r < 0)
