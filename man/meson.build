@@ -5,6 +5,7 @@ pages = [
     'perfcount-exporter.8',
     'perfcount-jobs.7',
     'perfcount-metrics.7',
+    'perfcount-probes.7',
     'perfcount-protocol.7',
     'perfcount-record.1',
     'perfcount-report.1',

@@ -147,7 +147,12 @@ match is an event of its own. *Filter=* and *stat --filter* restrict them.
 
 *mem:*_ADDRESS_[/_LENGTH_][:_ACCESS_] counts accesses to an address in user
 space. _ACCESS_ is *r*, *w*, *rw* (the default) or *x*. _LENGTH_ is 4 bytes by
-default, and the size of a pointer for *x*.
+default, and the size of a pointer for *x*. Ordinary users need *Probe=everyone*.
+
+## Function calls and SDT probes
+
+*uprobe:*_PATH_:_FUNCTION_, *usdt:*_PATH_:_PROVIDER_:_NAME_ and *sdt\_*_PROVIDER_:_NAME_
+count in a command that *stat* launches. See *perfcount-probes*(7).
 
 # LISTING
 
@@ -414,8 +419,8 @@ resolved after that.
 
 A broken file in sysfs costs only the alias or term that it describes.
 
-These are refused to all, however they are spelled: the *kprobe* and *uprobe*
-PMUs, PMUs that only trace or sample (*intel_pt*, *ibs_op*, *arm_spe* and the
+These are refused to all, however they are spelled: the *kprobe* PMU, codes of the
+*uprobe* PMU, PMUs that only trace or sample (*intel_pt*, *ibs_op*, *arm_spe* and the
 like), *ftrace:function*, and breakpoints on kernel addresses.
 *perfcount-security*(7) says who may use the rest.
 

@@ -102,7 +102,8 @@ Trying again will not help:
 	*paranoid*, *needs_sys_admin*, *needs_capability*, *selinux*, *seccomp*,
 	*denied*, *forbidden*, *not_owner*, *task_gone*, *group_too_large*,
 	*bad_filter*, *not_per_task*, *privileged_exec*, *other_cores*, *some_cores*,
-	*split_off*, *cgroup_forgotten*, *threads_missed*, *driver_refused*, *no_bpf*
+	*split_off*, *cgroup_forgotten*, *threads_missed*, *driver_refused*, *no_bpf*,
+	*children_unprobed*, *main_thread_gone*
 
 It may pass:
 	*cpu_offline*, *pmu_busy*, *no_breakpoints*, *no_descriptors*,
@@ -220,6 +221,9 @@ To measure a command exactly, fork it, have the child wait, send its pidfd with
 *on_exec*, and then let it execute. Read the measurement before reaping the child:
 the daemon looks at it to tell whether a setuid exec stopped the counting. Of a
 process that another reaps, it knows only what it saw at the readings.
+
+Probes also take *probe_files*, and a child that has asked for them: see
+*perfcount-probes*(7).
 
 This program measures a phase of its own work:
 

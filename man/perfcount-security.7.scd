@@ -47,9 +47,15 @@ the user who started the daemon. When a check cannot be made, the answer is no.
 |[ Pinned, exclusive or precise events; those of both threads of a core
 :[ no
 :[ yes
-|[ Raw codes, uncore, tracepoints, breakpoints
+|[ Raw codes, uncore, tracepoints
 :[ no
 :[ yes
+|[ Breakpoints
+:[ with *Probe=everyone*, in their own tasks and user mode
+:[ yes
+|[ Probes in a command of their own
+:[ with *Probe=everyone*
+:[ unless *Probe=nobody*
 |[ Sample their own tasks in user mode
 :[ with *Sample=everyone*
 :[ with *Sample=trusted* too; root any task
@@ -69,7 +75,8 @@ the user who started the daemon. When a check cannot be made, the answer is no.
 The rules apply to what an event resolves to, not to its spelling. A raw code
 that is exactly a named event counts as that event, so event tables must be
 root's. Refused to everyone, by the
-opener itself, are sampling in the kernel or on a whole CPU, the kprobe and uprobe PMUs, trace PMUs such as
+opener itself, are sampling in the kernel or on a whole CPU, the kprobe PMU, codes of the uprobe PMU,
+trace PMUs such as
 intel_pt, *ftrace:function*, and breakpoints on kernel addresses.
 
 A reload applies at once: a watcher, a measurement or a recording that is no longer allowed
@@ -190,6 +197,42 @@ A set that is no longer open is for trusted callers. The files are closed to oth
 	the load and the length, but on a virtual machine or with deep stacks the rate can still fall. *cpu-clock*
 	never lowers it.
 
+*Probe=*
+	Those admitted learn nothing of anyone else: a probe patches and counts only their
+	own command. But they reach the kernel's uprobe code, which decodes and steps over
+	instructions from a file of their own making, and is otherwise root's alone. They also
+	have the server parse that file with libelf, and the opener and the prober keep
+	CAP_SYS_ADMIN. While probes are placed or removed, whatever else opens a probe or a tracepoint,
+	perf included, waits for up to a fifth of a second at a time, and so can a *fork*(2) for
+	a moment. *everyone* also opens the CPU's breakpoint registers. See *PROBES* below.
+
+# PROBES
+
+A probe's place and semaphore come from its file's symbols and notes, never from a request.
+The client opens the file and sends the descriptor, so it is one that the caller can read.
+It may not be on FUSE, or on an overlay that a user could have laid over FUSE, because the
+kernel reads it under a lock that all tracing needs. A probe is not inherited, so forks work
+as usual. It lasts only as long as its connection, is never kept over a restart, and is
+charged to *MaxProbes=*.
+
+Probes are placed by the _prober_, a fork of the opener that keeps CAP_SYS_ADMIN and nothing
+else. The opener itself refuses the uprobe PMU whatever *Probe=* says. The
+server is given the prober's socket only if *Probe=* admits someone at the start; otherwise
+the prober ends before any client is served. It runs under the opener's allow-list with two
+calls more, takes one request of fixed size, and parses no file. With each place it loads
+one fixed BPF program of eleven instructions, which adds to a count of its own.
+
+The prober itself checks the file, and checks the process before and after it places a probe.
+That process must be the caller's by the rule above, and have _no_new_privs_, so that no
+probe reaches a setuid program. It must also have asked: it has one thread, has executed
+nothing since its fork, and has named itself *perfcount-probe*, which nobody else can do for it.
+
+So someone who took over the server could put breakpoints and semaphores at any offset of any
+file that they can read, but only in a command that is at that moment being launched with
+probes. That can corrupt the command, and should be taken to give them its user's rights:
+root's, if root launches one. They could not probe any other process or the kernel, read
+memory or registers through a probe, or attach a program of their own.
+
 # WHAT IS STILL POSSIBLE
 
 - A caller's own SELinux, AppArmor or seccomp confinement is not applied. A
@@ -216,6 +259,8 @@ A set that is no longer open is for trusted callers. The files are closed to oth
 - A user who may create cgroups that a *CGroups=* glob matches can fill
   *MaxCGroups=*. The globs of *services* match none that a login session can make. Those
   of *jobs* do, but such cgroups get only half of the slots.
+- A probed file on a network file system or a slow device can still delay the kernel's
+  read, and with it everyone's probes and tracepoints.
 - A setuid exec stops a task's counters without notice. The daemon infers it, and
   can miss some; *perfcount-stat*(1) says which.
 - If _/proc_ is mounted with *hidepid*, other users' tasks cannot be checked, and
@@ -233,7 +278,7 @@ service. It takes only fixed-size requests of numbers and descriptors. The one
 exception is a tracepoint filter, which only root can give, and which it hands to
 the kernel unread where the kernel wants a capability for that.
 
-Only the opener loads BPF, and only the one program that is built into it. A request gives it
+Apart from the prober's, only the opener loads BPF, and only the one program that is built into it. A request gives it
 the sizes of the maps and a few flags. The program sees each switch, and each cgroup that is made,
 entered or removed. It reads a few numbers of tasks and cgroups and a new cgroup's path, and
 writes only to its own maps. No client's input reaches it. Of *bpf*(2), the server may only look
@@ -261,6 +306,7 @@ They could not sample, probe, or read memory,
 unless the configuration allowed that when the daemon started: the opener learns *Sample=* and
 *Probe=* once, before any client is served. If *Sample=* admits anyone, they could sample any
 task's user mode, read its stack, and see the kernel addresses that the server otherwise drops.
+*PROBES* says what *Probe=* adds.
 
 Each uid is served in turn, and whatever may block runs off the loop. The limits
 are in *perfcountd.conf*(5).

@@ -130,6 +130,10 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	*--desc*, *--no-desc*, *--long-desc*, *--details*, *--raw-dump* and *-j*
 	(*--perf-json*). See *LISTING* in *perfcount-events*(7).
 
+*list sdt* _path_
+	List the SDT probes of a program or library, each with its provider, its name and
+	its number of places. It needs no daemon. See *perfcount-probes*(7).
+
 *explain* _events_...
 	Show the attr, PMU and CPUs of each event, whether it counts here, and
 	whether you may measure it, and which source knew its name. The syntax is in

@@ -24,7 +24,8 @@ cannot execute a program, open a counter or make a network socket. The _opener_
 is a small program of its own, *perfcountd-open*. It opens counters for the
 server, and keeps CAP_PERFMON and CAP_BPF or, where the kernel insists, CAP_SYS_ADMIN.
 With *Probe=* it keeps that in any case, to list BPF programs. If
-either ends, both do.
+either ends, both do. Where *Probe=* admits someone there is a third, the _prober_,
+which the opener forks and which keeps CAP_SYS_ADMIN. It ends with the server.
 
 The server starts the opener once, from the folder of its own executable or else
 from _../lib/perfcount_, so copy the two together. If the opener is missing, is

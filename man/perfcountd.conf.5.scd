@@ -113,6 +113,9 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 |[ *MaxMeasurements=*
 :[ 256
 :[ open measurements and recordings (uid)
+|[ *MaxProbes=*
+:[ 64
+:[ the places at which probes stand (uid), and those of anyone's one request
 |[ *MaxDescriptors=*
 :[ 16384
 :[ counters, connections and descriptors sent (uid)

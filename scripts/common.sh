@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 # What the programs are built with, every optional feature included.
 # shellcheck disable=SC2034 # used by the scripts that source this
-build_packages=(gcc libc6-dev meson ninja-build pkgconf clang libbpf-dev libdw-dev libevent-dev libiberty-dev
+build_packages=(gcc libc6-dev meson ninja-build pkgconf clang libbpf-dev libdw-dev libelf-dev libevent-dev libiberty-dev
     libjson-c-dev libncurses-dev libpfm4-dev libseccomp-dev libsqlite3-dev libsystemd-dev scdoc zlib1g-dev)
 
 say() {

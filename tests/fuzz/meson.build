@@ -3,6 +3,7 @@ fuzz_targets = [
     'expression',
     'metric_file',
     'clocks',
+    'elf',
     'events',
     'sysfs',
     'tables',

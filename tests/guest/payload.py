@@ -25,11 +25,13 @@ HEADERS = (
     "libbpf-dev",
     "libc6-dev",
     "libcap-dev",
+    "libelf-dev",
     "libevent-dev",
     "libjson-c-dev",
     "libseccomp-dev",
     "libsqlite3-dev",
     "libsystemd-dev",
+    "systemtap-sdt-dev",
 )
 
 CROSS_FILE = """\
@@ -65,6 +67,7 @@ def cross_build(archive: Archive, build: Path) -> None:
             "-Dseccomp=enabled",
             "-Dbpf=enabled",
             "-Darchive=enabled",
+            "-Dprobes=enabled",
         )
         output("meson", "setup", build, SOURCE, "--cross-file", cross_file, *options)
     output("ninja", "-C", build)
@@ -141,6 +144,10 @@ def add_workload(compiler: str, sysroot: Path, overlay: Path) -> None:
     for name in ("workload", "batch", "split", "bpf_programs"):
         source = SOURCE / f"tests/system/programs/{name}.c"
         output(compiler, f"--sysroot={sysroot}", "-O2", "-static", "-pthread", "-o", overlay / "usr/bin" / name, source)
+    (overlay / "usr/lib").mkdir(exist_ok=True)
+    library, parts = overlay / "usr/lib/libprobed.so", [source.with_name(f"probed{part}.c") for part in ("", "_plain", "_library")]
+    output(compiler, f"--sysroot={sysroot}", "-O2", "-shared", "-fPIC", "-Wl,-soname,libprobed.so", "-o", library, parts.pop())
+    output(compiler, f"--sysroot={sysroot}", "-O2", "-pthread", "-o", overlay / "usr/bin/probed", *parts, library)
     shim = source.with_name("miscount.c")
     output(compiler, f"--sysroot={sysroot}", "-D_GNU_SOURCE", "-shared", "-fPIC", "-nostdlib", "-o", overlay / "miscount.so", shim)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE, TIMEOUT, need, need_tool
+from probes import probed_in
 from scripted import event, reading, sets
 
 FOLDER = SOURCE / "client/completion"
@@ -36,6 +37,11 @@ CASES = {
     "perfcount stat -e cs,sched:sched_w": "perfcount stat -e cs,sched:sched_wakeup",
     "perfcount record --call-graph dw": "perfcount record --call-graph dwarf",
     "perfcount record -g -- workloa": "perfcount record -g -- workload",
+    "perfcount stat -e cs,upr": "perfcount stat -e cs,uprobe:",
+    "perfcount stat -e usdt:prob": "perfcount stat -e usdt:probed:",
+    "perfcount stat -e usdt:probed:probed:tw": "perfcount stat -e usdt:probed:probed:twice",
+    "perfcount explain uprobe:probed:run_r": "perfcount explain uprobe:probed:run_rounds",
+    "perfcount list sdt prob": "perfcount list sdt probed",
     "perfcount stat -r 3 --per-thr": "perfcount stat -r 3 --per-thread",
     "perfcount stat -e a:u -- workloa": "perfcount stat -e a:u -- workload",
 }
@@ -60,6 +66,7 @@ def test_completion(scripted, scratch, shell):
         Status={"sets": {"system": {"allowed": True}, "batch": {"allowed": False, "own_jobs": True}}},
         List={"events": [{"name": "sched:sched_wakeup", "kind": "tracepoint", "available": True}]},
     )
+    (scratch / "probed").symlink_to(probed_in(server.programs))
     command, setup = SHELLS[shell]
     path = f"{server.programs}:{os.environ['PATH']}"
     environment = {"PATH": path, "PERFCOUNT_SOCKET": str(server.socket), "HOME": str(scratch), "TERM": "dumb"}

@@ -65,6 +65,9 @@ def test_each_command_line_gets_as_far_as_the_daemon(programs, scratch):
             stdout = terminal if call[0] == "top" else subprocess.PIPE
             options = {"stdin": terminal, "stdout": stdout, "stderr": subprocess.PIPE, "text": True, "timeout": TIMEOUT}
             done = subprocess.run([programs / "perfcount", *call], cwd=scratch, env=environment, check=False, **options)
+            if call[:2] == ("list", "sdt"):
+                assert done.returncode == 0, done.stderr
+                continue
             expected = "cannot open " if call[0] == "report" else "cannot reach the daemon"
             assert expected in f"{done.stdout}{done.stderr}", call
 

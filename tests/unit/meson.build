@@ -34,7 +34,7 @@ unit_tests = {
     'host': ['pmu_field'],
     'meter': ['counting', 'sample_records', 'topdown_counting', 'uncore'],
     'metrics': ['builtin_metrics', 'expression', 'metric_file', 'table_metrics', 'topdown', 'vendor_metrics'],
-    'opener': ['allow_list', 'opener', 'probe', 'task_rights'],
+    'opener': ['allow_list', 'opener', 'probe', 'task_rights', 'uprobe_open'],
     'policy': ['config'],
     'server': ['opener_client'],
     'store': ['format', 'kept_state', 'ledger'],

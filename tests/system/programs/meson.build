@@ -29,3 +29,19 @@ executable(
     c_args: ['-fomit-frame-pointer', '-fno-optimize-sibling-calls'],
     override_options: ['b_sanitize=none', 'b_coverage=false'],
 )
+
+if cc.has_header('sys/sdt.h')
+    plain = ['b_sanitize=none', 'b_coverage=false']
+    probed = files('probed.c', 'probed_plain.c')
+    probed_library = shared_library('probed', 'probed_library.c', override_options: plain)
+    executable('probed', probed, link_with: probed_library, dependencies: threads, override_options: plain)
+    executable(
+        'probed-static',
+        probed,
+        'probed_library.c',
+        link_args: '-static',
+        dependencies: threads,
+        pie: false,
+        override_options: plain + ['b_pie=false'],
+    )
+endif
