@@ -53,7 +53,8 @@ def recorders(rounds: int) -> Iterator[Row]:
                     options = {"pass_fds": [client.fileno(), split.fileno()], "cwd": "/", **as_user(uid)}
                     stack.enter_context(contenders.background(command, **options))
                 wait_until(lambda: daemon.call("Status")["measurements"] == (RECORDERS if prefix else 0), "the recordings")
-                return latencies("reader", "varlink", daemon.socket, request, 1, 100 * rounds, 500)
+                times = latencies("reader", "varlink", daemon.socket, request, 1, 100 * rounds, 500)
+            return times
 
         unrecorded = read_beside([])
         ours = read_beside([f"/proc/self/fd/{client.fileno()}", "--socket", daemon.socket, "record", "-qg", "-o", "/dev/null"])

@@ -47,8 +47,8 @@ def test_every_reply_matches_the_interface_that_is_served(start):
             client.call("Measure")
             interface.check(interface.replies[method], client.call(method, more=True, **parameters), method)
     interface.check(interface.replies["Reload"], daemon.call("Reload"), "Reload")
-    # test_bpf_command.py checks Bpf's replies, which take a capability.
-    assert {name for name, _ in calls + streams} | {"Reload", "Bpf"} == set(interface.replies)
+    # test_bpf_command.py and test_record.py check the replies of the two that are closed by default.
+    assert {name for name, _ in calls + streams} | {"Reload", "Bpf", "Sample"} == set(interface.replies)
 
 
 def test_pipelined_and_split_requests_are_answered_in_order(daemon):

@@ -10,6 +10,7 @@ import sys
 
 import pytest
 from harness import OTHER_USER, SOURCE, TIMEOUT, USER, as_user, capture, need_tool, wait_until
+from interface import Interface
 from samples import COMM, CONTEXT_USER, FORK, LOST, LOST_SAMPLES, SAMPLE, USER_MODE, PerfData, split_records
 from test_stat import FULL, PIPES, go_on, running, setuid_copy
 
@@ -66,9 +67,15 @@ def recording(daemon, home, *arguments):
     return process
 
 
+def checked(reply):
+    interface = Interface((SOURCE / "daemon/server/io.perfcount.varlink").read_text())
+    interface.check(interface.replies["Sample"], reply, "Sample")
+    return reply
+
+
 def call_sample(connection, **parameters):
     connection.send(json.dumps({"method": "io.perfcount.Sample", "upgrade": True, "parameters": parameters}).encode() + b"\0")
-    return connection.result()
+    return checked(connection.result())
 
 
 def read_to_the_end(connection):
@@ -76,7 +83,7 @@ def read_to_the_end(connection):
     connection.socket.shutdown(1)
     data = connection.pending + b"".join(iter(lambda: connection.socket.recv(1 << 20), b""))
     stream, _, reply = data.rpartition(struct.pack("IHH", 0, 0, 8))
-    return split_records(stream), json.loads(reply[:-1])["parameters"]
+    return split_records(stream), checked(json.loads(reply[:-1])["parameters"])
 
 
 @pytest.mark.parametrize("how", ["launched", "attached"])
