@@ -100,7 +100,7 @@ static const struct {
     [PARAMETER_STRING] = {read_string, "a string"},
     [PARAMETER_STRINGS] = {read_strings, "an array of strings"},
     [PARAMETER_PIDS] = {read_pids, "an array of positive whole numbers"},
-    [PARAMETER_BY] = {read_by, "one of cpu, core, die, socket, node, pmu, cgroup and thread"},
+    [PARAMETER_BY] = {read_by, "one of cpu, core, cluster, cache, die, socket, node, pmu, cgroup and thread"},
     [PARAMETER_ARRAY] = {read_array, "an array"},
 };
 

@@ -7,6 +7,7 @@ daemon_sources += files(
     'cgroup_globs.c',
     'cgroup_owner.c',
     'cpuset.c',
+    'hardware/caches.c',
     'hardware/domain.c',
     'hardware/hazards.c',
     'hardware/pmu.c',

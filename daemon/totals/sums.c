@@ -4,7 +4,8 @@
 
 #include "host/hardware/domain.h"
 
-const char *const by_names[BY_END] = {NULL, "cpu", "core", "die", "socket", "node", "pmu", "cgroup", "thread"};
+const char *const by_names[BY_END] = {NULL,     "cpu",  "core", "cluster", "cache", "die",
+                                      "socket", "node", "pmu",  "cgroup",  "thread"};
 const char *const state_names[] = {"counted", "scaled", "partial", "not_counted", "unsupported", "failed"};
 
 /* The slowest energy counters are updated about once a second. */
@@ -23,13 +24,19 @@ static int unpack(part_key key, unsigned position) {
     return (int)((uint32_t)(key >> (position * ID_BITS)) - 1);
 }
 
-static part_key key_of(enum by by, const struct scope_totals *scope, const struct cell *cell) {
-    switch (by) {
+static part_key key_of(const struct sums *sums, const struct scope_totals *scope, const struct cell *cell) {
+    switch (sums->by) {
     case BY_CPU:
         return pack(0, cell->cpu);
     case BY_CORE:
         return pack(pack(pack(0, cell->place.socket), cell->place.die), cell->place.core) << ID_BITS |
                (uint32_t)(uint16_t)cell->place.cluster << 16 | (uint16_t)cell->place.node;
+    case BY_CLUSTER:
+        return pack(pack(pack(0, cell->place.socket), cell->place.die), cell->place.cluster);
+    case BY_CACHE: {
+        const struct cpu_cache cache = cpu_caches_find(sums->slice.caches, cell->cpu);
+        return pack(pack(pack(pack(0, cell->place.socket), cell->place.die), cache.level), cache.id);
+    }
     case BY_DIE:
         return pack(pack(0, cell->place.socket), cell->place.die);
     case BY_SOCKET:
@@ -69,6 +76,11 @@ const char *sums_part_name(const struct sums *sums, size_t part, char space[stat
     /* A machine that names no dies or nodes has one. */
     if (sums->by == BY_CORE)
         name_core(sums, part, space);
+    else if (sums->by == BY_CLUSTER)
+        snprintf(space, PART_NAME_BYTES, "S%d-D%d-CLS%d", unpack(key, 2), MAX(unpack(key, 1), 0), unpack(key, 0));
+    else if (sums->by == BY_CACHE)
+        snprintf(space, PART_NAME_BYTES, "S%d-D%d-L%d-ID%d", unpack(key, 3), MAX(unpack(key, 2), 0), unpack(key, 1),
+                 unpack(key, 0));
     else if (sums->by == BY_DIE)
         snprintf(space, PART_NAME_BYTES, "S%d-D%d", unpack(key, 1), MAX(unpack(key, 0), 0));
     else
@@ -124,6 +136,17 @@ static const char *pmu_of(const struct plan_member *member) {
     return member->pmu ? member->pmu : "unknown";
 }
 
+static bool is_in_slice(const struct sums *sums, const struct plan_member *member) {
+    return !sums->slice.pmu || streq(pmu_of(member), sums->slice.pmu);
+}
+
+static bool has_some_in_slice(const struct sums *sums, const struct cell *cell) {
+    bool found = !sums->slice.pmu;
+    for (size_t i = 0; !found && i < cell->n_counts; i++)
+        found = is_in_slice(sums, cell_member(cell, sums->plan, i));
+    return found;
+}
+
 static void list_pmus(struct sums *sums) {
     for (size_t g = 0; g < sums->plan->n_groups; g++)
         for (size_t m = 0; m < sums->plan->groups[g].n_members; m++) {
@@ -137,9 +160,10 @@ static void list_places(struct sums *sums) {
     struct cpuset counted = {0};
     for (size_t i = 0; i < sums->selection.n_picks; i++)
         CELL_FOREACH(cell, &sums->selection.picks[i].scope->cells) {
-            if (!is_shown(cell) || cell->cpu < 0 || !sums->selection.picks[i].in_total)
+            if (!is_shown(cell) || cell->cpu < 0 || !sums->selection.picks[i].in_total ||
+                !has_some_in_slice(sums, cell))
                 continue;
-            struct part *part = add_part(sums, key_of(sums->by, sums->selection.picks[i].scope, cell));
+            struct part *part = add_part(sums, key_of(sums, sums->selection.picks[i].scope, cell));
             if (cell->state != CELL_OFF && !cpuset_has(&counted, cell->cpu)) {
                 cpuset_add(&counted, cell->cpu);
                 part->n_cpus++;
@@ -160,8 +184,13 @@ static void allocate_entries(struct sums *sums) {
 
 void sums_init(struct sums *ret, const struct plan *plan, const struct reading *reading, enum by by,
                const struct cgroup_globs *cgroups) {
-    *ret = (struct sums){.plan = plan, .by = by, .summary = &reading->summary};
-    selection_init(&ret->selection, reading, cgroups);
+    sums_init_slice(ret, plan, reading, by, &(struct slice){.cgroups = cgroups});
+}
+
+void sums_init_slice(struct sums *ret, const struct plan *plan, const struct reading *reading, enum by by,
+                     const struct slice *slice) {
+    *ret = (struct sums){.plan = plan, .by = by, .slice = *slice, .summary = &reading->summary};
+    selection_init(&ret->selection, reading, slice->cgroups);
     if (by == BY_PMU)
         list_pmus(ret);
     else if (by != BY_NOTHING && !by_scope(by))
@@ -243,9 +272,9 @@ static void add_scope(struct sums *sums, const struct scope_totals *scope, bool 
         if (!is_shown(cell))
             continue;
         const struct plan_member *members = cell_member(cell, sums->plan, 0);
-        size_t part = in_parts && sums->by != BY_PMU ? find_part(sums, key_of(sums->by, scope, cell)) : SIZE_MAX;
+        size_t part = in_parts && sums->by != BY_PMU ? find_part(sums, key_of(sums, scope, cell)) : SIZE_MAX;
         for (size_t i = 0; i < cell->n_counts; i++) {
-            if (cell->counts[i].cause == CAUSE_SPLIT_OFF)
+            if (cell->counts[i].cause == CAUSE_SPLIT_OFF || !is_in_slice(sums, &members[i]))
                 continue;
             if (in_parts && sums->by == BY_PMU)
                 part = find_named_part(sums, pmu_of(&members[i]));
@@ -386,7 +415,15 @@ void sums_deny_idleness(struct sums *sums, size_t event) {
 bool sums_entry_is_wider(const struct sums *sums, const struct entry *entry) {
     static const uint8_t spans[BY_END] = {
         [BY_CPU] = SPANS_CPUS, [BY_CORE] = SPANS_CORES, [BY_DIE] = SPANS_DIES, [BY_NODE] = SPANS_NODES};
-    return entry->spans & spans[sums->by];
+    if ((sums->by != BY_CLUSTER && sums->by != BY_CACHE) || !(entry->spans & SPANS_CORES))
+        return entry->spans & spans[sums->by];
+
+    /* A cell does not say whether it spans those. It does if some part has no counter of its own. */
+    const size_t event = (size_t)(entry - sums->entries) % sums->plan->n_events;
+    for (size_t part = 0; part < sums->n_parts; part++)
+        if (!sums_entry(sums, event, part)->present)
+            return true;
+    return false;
 }
 
 /* As against counters that were never tried, since their cgroup was gone. */

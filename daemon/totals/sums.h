@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "host/hardware/caches.h"
 #include "totals/cell.h"
 #include "totals/selection.h"
 
@@ -9,6 +10,8 @@ enum by {
     BY_NOTHING,
     BY_CPU,
     BY_CORE,
+    BY_CLUSTER,
+    BY_CACHE,
     BY_DIE,
     BY_SOCKET,
     BY_NODE,
@@ -51,9 +54,17 @@ struct part {
     size_t n_cpus;
 };
 
+/* What of a reading is summed up. A zeroed one is all of it. */
+struct slice {
+    const struct cgroup_globs *cgroups;
+    const char *pmu;
+    const struct cpu_caches *caches; /* needed for BY_CACHE */
+};
+
 struct sums {
     const struct plan *plan;
     enum by by;
+    struct slice slice;
     const struct meter_summary *summary;
     struct selection selection;
     struct part *parts; /* in the order of their keys */
@@ -69,6 +80,9 @@ struct sums {
 /* CGROUPS, unless NULL, picks the scopes. The plan and the reading are borrowed. */
 void sums_init(struct sums *ret, const struct plan *plan, const struct reading *reading, enum by by,
                const struct cgroup_globs *cgroups);
+/* The same for SLICE, whose members are borrowed too. */
+void sums_init_slice(struct sums *ret, const struct plan *plan, const struct reading *reading, enum by by,
+                     const struct slice *slice);
 /* Empty sums with the parts and selection of MODEL, which are borrowed: for the same cells at an earlier time. */
 void sums_init_like(struct sums *ret, const struct sums *model);
 /* Gives empty sums the states of MODEL's totals, with nothing counted. */

@@ -291,8 +291,8 @@ static void resolve_filter(void *state) {
 
 static bool check_parameters(struct query *query) {
     struct call *call = query->call;
-    if (query->by == BY_THREAD) {
-        call_fail_value(call, "by", "sets do not count by thread; a measurement does");
+    if (query->by == BY_THREAD || query->by == BY_CACHE) {
+        call_fail_value(call, "by", "sets do not count by %s; a measurement does", by_names[query->by]);
         return false;
     }
     const uint64_t most = server_limit(call_server(call), LIMIT_REQUEST_GLOBS);
