@@ -42,6 +42,11 @@ struct resolve_options {
     bool may_probe;                  /* Probe= admits the caller */
     const struct probe_list *probes; /* those that the text names; NULL where there can be none */
 
+    /* An event that this PMU has counts on no other. If it is a core PMU, other cores' events are unsupported. */
+    const char *only_pmu;
+    bool only_pmu_is_core;
+    bool metric_no_group, metric_no_merge, metric_no_threshold; /* as perf's options of those names */
+
     /* Unless NULL, says why the caller may not count the events of PLAN, or NULL. The tables' metrics do without those.
      */
     const char *(*refuse)(const void *userdata, const struct plan *plan);

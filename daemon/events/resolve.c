@@ -135,9 +135,22 @@ static uint8_t find_core_types(const struct lookup *lookup, const struct match *
 }
 
 static void note_some_cores(struct resolver *resolver, const struct plan_event *event, const struct match *match) {
-    if (event->core_types && match->n_counters < inventory_pmus(resolver->inventory)->n_cores)
+    if (event->core_types && !resolver->options->only_pmu &&
+        match->n_counters < inventory_pmus(resolver->inventory)->n_cores)
         plan_note(resolver->plan, "not every kind of core has %s: it counts only on those that do, such as %s",
                   event->name, match->counters[0].pmu->name);
+}
+
+static void keep_only_pmu(const char *name, struct match *match) {
+    size_t kept = 0;
+    for (size_t i = 0; i < match->n_counters; i++)
+        if (match->counters[i].pmu && streq(match->counters[i].pmu->name, name))
+            match->counters[kept++] = match->counters[i];
+    match->n_counters = kept ?: match->n_counters;
+}
+
+static bool is_on_other_cores(const struct resolve_options *options, const struct pmu *pmu) {
+    return options->only_pmu_is_core && pmu && pmu->kind == PMU_CORE && !streq(pmu->name, options->only_pmu);
 }
 
 static int add_match(struct resolver *resolver, struct lookup *lookup, const struct match *match,
@@ -177,6 +190,9 @@ static int add_match(struct resolver *resolver, struct lookup *lookup, const str
     event->core_types = find_core_types(lookup, match);
     event->never_zero = classify_never_zero(lookup->inventory, &candidates[0].counter.attr);
     event->unsupported = xstrdup_or_null(classify_always_zero(lookup->inventory, &candidates[0].counter.attr));
+    if (!event->unsupported && is_on_other_cores(resolver->options, match->counters[0].pmu))
+        event->unsupported =
+            xasprintf("it is not an event of %s, the kind of core asked for", resolver->options->only_pmu);
     if (event->unsupported)
         return 0;
     if (candidates[0].traits.class == EVENT_PROBE) {
@@ -241,6 +257,8 @@ static int resolve_event(struct resolver *resolver, const struct written_group *
         return add_absent(resolver, &lookup, modifiers);
 
     for (size_t i = 0; r == 0 && i < lookup.n_matches; i++) {
+        if (resolver->options->only_pmu)
+            keep_only_pmu(resolver->options->only_pmu, &lookup.matches[i]);
         r = add_match(resolver, &lookup, &lookup.matches[i], modifiers);
         if (r == 0 && !group->braced)
             grouping_flush(&resolver->grouping, resolver->inventory, resolver->plan);

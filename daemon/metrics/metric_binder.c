@@ -37,6 +37,7 @@ struct binder {
     int refusal;
     struct error *error;
     bool of_busy_time;
+    size_t first_event; /* of the plan, that it may use */
 };
 
 static void binder_done(struct binder *binder) {
@@ -253,14 +254,14 @@ static void binder_init(struct binder *binder, const struct metric_scope *scope,
 
 static void build_formula(struct binder *binder, const struct metric_definition *metric) {
     const size_t value = bind_definition(binder, metric);
-    const size_t threshold = metric->fault || metric->threshold.n_nodes == 0
+    const size_t threshold = metric->fault || metric->threshold.n_nodes == 0 || binder->options.metric_no_threshold
                                  ? SIZE_MAX
                                  : bind_expression(binder, &metric->threshold, metric, false);
     formula_finish(binder->formula, value, threshold, metric->scale);
 }
 
-static size_t find_in_plan(const struct plan *plan, const struct input *input) {
-    for (size_t i = 0; i < plan->n_events; i++)
+static size_t find_in_plan(const struct binder *binder, const struct plan *plan, const struct input *input) {
+    for (size_t i = binder->first_event; i < plan->n_events; i++)
         if (plan_same_event(plan, i, input->plan, 0) && plan->events[i].scale == input->plan->events[0].scale &&
             !plan->events[i].filter)
             return i;
@@ -268,7 +269,7 @@ static size_t find_in_plan(const struct plan *plan, const struct input *input) {
 }
 
 static bool needs_adding(const struct binder *binder, const struct plan *plan, size_t index) {
-    return formula_uses_event(binder->formula, index) && find_in_plan(plan, &binder->inputs[index]) == SIZE_MAX;
+    return formula_uses_event(binder->formula, index) && find_in_plan(binder, plan, &binder->inputs[index]) == SIZE_MAX;
 }
 
 /* Top-down events are left alone, for topdown_arrange() to gather. */
@@ -296,7 +297,7 @@ static void try_group(const struct binder *binder, struct plan *plan) {
 }
 
 static int add_events(const struct binder *binder, bool grouped, struct plan *plan) {
-    if (grouped)
+    if (grouped && !binder->options.metric_no_group)
         try_group(binder, plan);
     for (size_t i = 0; i < binder->n_inputs; i++) {
         struct resolve_options options = binder->options;
@@ -318,7 +319,7 @@ static bool add_metric(struct binder *binder, char *name, const char *unit, bool
     for (size_t i = binder->n_inputs; i-- > 0;) {
         if (!formula_uses_event(binder->formula, i))
             continue;
-        line = numbers[i] = find_in_plan(plan, &binder->inputs[i]);
+        line = numbers[i] = find_in_plan(binder, plan, &binder->inputs[i]);
         if (line == SIZE_MAX)
             return false;
     }
@@ -334,6 +335,7 @@ static bool add_metric(struct binder *binder, char *name, const char *unit, bool
 }
 
 static int add_asked(struct binder *binder, const char *name, const char *unit, bool grouped, struct plan *plan) {
+    binder->first_event = binder->options.metric_no_merge ? plan->n_events : 0;
     const int r = binder->refusal < 0 ? binder->refusal : add_events(binder, grouped, plan);
     if (r < 0)
         return error_set(binder->error, r, "metric '%s': %s", name, binder->error ? binder->error->message : "");

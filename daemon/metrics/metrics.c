@@ -126,7 +126,8 @@ int metrics_add_ref(const struct metrics *metrics, const struct metric_ref *ref,
         AUTO_FREE char *key = metric_key(ref->definition);
         return plan_has_metric(plan, key) ? 0 : metric_bind(scope, ref->definition, options, plan, error);
     }
-    if (attach_asked(scope->catalog, ref->builtin, plan) || plan_has_metric(plan, ref->name))
+    const bool may_share = !options->metric_no_merge || ref->builtin->events != EVENTS_AS_NAMED;
+    if ((may_share && attach_asked(scope->catalog, ref->builtin, plan)) || plan_has_metric(plan, ref->name))
         return 0;
     return ref->builtin->events == EVENTS_AS_NAMED
                ? metric_bind_builtin(scope, ref->builtin, options, plan, error)
