@@ -356,7 +356,8 @@ static int add_user(struct attachment *attachment, struct meter *meter, struct e
         /* The pidfd first: if the process that it names is still there afterwards, the status was its own. */
         AUTO_CLOSE int pidfd = pidfd_new(all.items[i]);
         struct task_status status;
-        if (pidfd < 0 || task_status_of(all.items[i], all.items[i], &status) < 0 || status.uids[0] != attachment->user)
+        if (pidfd < 0 || task_status_of(all.items[i], all.items[i], &status) < 0 ||
+            (status.uids[0] != attachment->user && !attachment->every_user))
             continue;
         r = account_charge(meter->counters.account, RESOURCE_DESCRIPTORS, 1, error);
         if (r < 0)

@@ -26,7 +26,7 @@ struct attachment {
     struct process *processes; /* each with a pidfd that is charged to the meter's account */
     size_t n_processes;
     struct pids threads; /* only these, unless empty; as the tracer numbers them */
-    bool by_user;
+    bool by_user, every_user;
     uid_t user;
     struct command_probes probes;
 
