@@ -47,6 +47,7 @@ void measurement_spec_done(struct measurement_spec *spec, struct kernel *kernel,
     strings_done(&spec->cgroups);
     free(TAKE(spec->clock));
     free(TAKE(spec->reach));
+    free(TAKE(spec->caches));
     plan_freep(&spec->plan);
     spec->plan = NULL;
 }
@@ -180,6 +181,8 @@ static int hold(struct measurement *measurement, struct error *error) {
         bytes += spec->plan->n_events * sizeof(*measurement->used);
     if (spec->reach)
         bytes += spec->plan->n_groups * sizeof(*spec->reach);
+    if (spec->caches)
+        bytes += cpu_caches_size(spec->caches->n_cpus);
     if (spec->clock)
         bytes += sizeof(*spec->clock) + spec->clock->n_cpus * sizeof(*spec->clock->cpus);
     if (measurement->view)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/set_view.h"
+#include "host/hardware/caches.h"
 #include "meter/fit.h"
 #include "meter/sources/tasks/attachment.h"
 
@@ -16,7 +17,8 @@ struct measurement_spec {
     struct attachment attachment;
     uint32_t attr_flags;
     bool paused, verbose;
-    size_t n_taken; /* counters that other measurements had on the CPUs when it was asked for */
+    struct cpu_caches *caches; /* if it is to be split by them; else NULL */
+    size_t n_taken;            /* counters that other measurements had on the CPUs when it was asked for */
 
     /* Found by measurement_spec_fit(). */
     enum fit fit;

@@ -24,6 +24,7 @@ struct held_measurement *held_measurements_find(const struct connection *connect
 }
 
 static void close_one(struct held_measurements *all, struct held_measurement *held) {
+    event_switches_done(&held->switches, held->measurement->account);
     measurement_close(held->measurement);
     reading_unref(held->mark);
     *held = all->items[--all->count];

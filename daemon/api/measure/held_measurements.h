@@ -1,6 +1,7 @@
 /* The measurements that one connection has open, by id. They are its userdata, and end with it. */
 #pragma once
 
+#include "api/measure/event_switches.h"
 #include "engine/measurement.h"
 #include "varlink/connection.h"
 
@@ -9,6 +10,7 @@ struct held_measurement {
     enum standing standing; /* of the caller, when it was opened */
     struct measurement *measurement;
     struct reading *mark; /* where the next window begins */
+    struct event_switches switches;
 };
 
 /* Takes MEASUREMENT, and returns its id. */

@@ -1,7 +1,11 @@
+#include <linux/perf_event.h>
+
 #include "api/measure/measure_request.h"
+#include "host/hardware/pmu.h"
 #include "host/hardware/pmu_traits.h"
 #include "host/sysfs.h"
 #include "metrics/topdown.h"
+#include "plan/modes.h"
 
 /* What each -d adds. */
 static const char *const details[] = {
@@ -89,7 +93,69 @@ static void find_probes(struct measure_request *request, struct resolve_options 
     probe_request_resolve(&request->probes, request->on_exec, options);
 }
 
+/* As in perf, the name may leave out what all kinds of core, or all uncore PMUs, start with. */
+static int find_only_pmu(struct measure_request *request, char **ret) {
+    static const char *const prefixes[] = {"", "cpu_", "uncore_"};
+    AUTO(strings_done) struct strings pmus = {0};
+    sysfs_list(request->kernel->root, &pmus, PMU_DIRECTORY);
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+        AUTO_FREE char *name = xasprintf("%s%s", prefixes[i], request->only_pmu);
+        if (strings_contain(&pmus, name)) {
+            *ret = TAKE(name);
+            return 0;
+        }
+    }
+    return error_set(&request->error, -ENOENT,
+                     "this machine has no kind of core and no PMU called '%.64s'; 'perfcount info' names them",
+                     request->only_pmu);
+}
+
+static bool is_cpu_time(const struct attr *attr) {
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static const struct plan_event *find_cpu_time(const struct plan *plan, const struct attr *like) {
+    for (size_t g = 0; g < plan->n_groups; g++)
+        for (size_t m = 0; m < plan->groups[g].n_members; m++) {
+            const struct plan_member *member = &plan->groups[g].members[m];
+            if (is_cpu_time(&member->attr) && !((member->attr.flags ^ like->flags) & ATTR_MODES))
+                return &plan->events[member->event];
+        }
+    return NULL;
+}
+
+/* On CPUs and in cgroups, task-clock and cpu-clock count the same. So each passes for the one that the sets have. */
+static void adopt_cpu_time(const struct measure_request *request, const struct plan_member *member) {
+    struct plan *plan = request->spec.plan;
+    const struct plan_event *twin = NULL;
+    for (size_t s = 0; s < request->setup->n_sets; s++) {
+        const struct set_spec *spec = &request->setup->sets[s];
+        if (spec->inactive || (spec->cgroups.count > 0) != (request->spec.kind == METER_CGROUPS) ||
+            (!audience_admits(&spec->audience, request->caller) && spec->config->owner == OWNER_NONE))
+            continue;
+        if (plan_find_same_event(spec->plan, plan, member->event) != SIZE_MAX)
+            return;
+        twin = twin ?: find_cpu_time(spec->plan, &member->attr);
+    }
+    if (twin)
+        plan->events[member->event].identity = twin->identity;
+}
+
+static void adopt_cpu_times(const struct measure_request *request) {
+    const struct plan *plan = request->spec.plan;
+    for (size_t g = 0; g < plan->n_groups; g++)
+        for (size_t m = 0; m < plan->groups[g].n_members; m++)
+            if (is_cpu_time(&plan->groups[g].members[m].attr))
+                adopt_cpu_time(request, &plan->groups[g].members[m]);
+}
+
 int measure_request_resolve_events(struct measure_request *request) {
+    AUTO_FREE char *only_pmu = NULL;
+    int r = request->only_pmu ? find_only_pmu(request, &only_pmu) : 0;
+    if (r < 0)
+        return r;
+
     const bool ordinary = request->standing == STANDING_ORDINARY;
     const bool from_sets = measure_request_is_for_sets(request);
     struct resolve_options options = {
@@ -101,6 +167,11 @@ int measure_request_resolve_events(struct measure_request *request) {
         .core_user_only = ordinary && !from_sets,
         .one_thread = request->spec.kind != METER_CPUS,
         .all_topdown = !from_sets,
+        .only_pmu = only_pmu,
+        .only_pmu_is_core = only_pmu && pmu_read_kind(request->kernel->root, only_pmu) == PMU_CORE,
+        .metric_no_group = request->metric_no_group,
+        .metric_no_merge = request->metric_no_merge,
+        .metric_no_threshold = request->metric_no_threshold,
         .refuse = from_sets ? NULL : refuse_events,
         .userdata = request,
         .max_events = request->setup->config->limits[LIMIT_REQUEST_EVENTS],
@@ -108,7 +179,6 @@ int measure_request_resolve_events(struct measure_request *request) {
     struct plan *plan = request->spec.plan = plan_new();
     find_probes(request, &options);
 
-    int r = 0;
     if (request->defaults ||
         request->events.count + request->n_filtered + request->metrics.count + request->topdown == 0) {
         AUTO_FREE char *text = default_events(request);
@@ -117,8 +187,11 @@ int measure_request_resolve_events(struct measure_request *request) {
     }
     for (size_t i = 0; r >= 0 && i < request->events.count; i++)
         r = add_named(request, request->events.items[i], NULL, options);
-    for (size_t i = 0; r >= 0 && i < request->n_filtered; i++)
+    for (size_t i = 0; r >= 0 && i < request->n_filtered; i++) {
+        const size_t before = plan->n_events;
         r = add_named(request, request->filtered[i].events, request->filtered[i].filter, options);
+        request->filtered[i].n_resolved = plan->n_events - before;
+    }
     if (r >= 0)
         r = add_derived(request, &options);
     if (r < 0)
@@ -127,6 +200,8 @@ int measure_request_resolve_events(struct measure_request *request) {
     metrics_finish_plan(request->setup->metrics, plan);
     if (plan_has_class(plan, EVENT_PROBE))
         command_probes_init(&request->spec.attachment.probes, &request->probes.list);
+    if (from_sets)
+        adopt_cpu_times(request);
     /* What comes from the sets opens nothing: their own Access= is the rule. */
     return from_sets ? 0 : access_check_plan(request->standing, request->setup->no_guests, plan, &request->error);
 }

@@ -7,6 +7,7 @@
 
 struct filtered_events {
     const char *events, *filter;
+    size_t n_resolved; /* how many events they came to */
 };
 
 struct measure_request {
@@ -14,9 +15,11 @@ struct measure_request {
     struct filtered_events *filtered;
     size_t n_filtered;
     struct pids pids;
-    uint64_t detail, n_pidfds, uid; /* uid may be UNSET */
-    const char *cpus;
-    bool topdown, defaults, on_exec, inherit, all_user, all_kernel;
+    uint64_t detail, n_pidfds;
+    uint64_t uid, cache_level; /* may be UNSET */
+    const char *cpus, *only_pmu;
+    bool topdown, defaults, on_exec, inherit, all_user, all_kernel, all_processes;
+    bool metric_no_group, metric_no_merge, metric_no_threshold;
     struct probe_request probes;
 
     /* The caller, and what the worker needs of the server. */

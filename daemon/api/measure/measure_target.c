@@ -9,7 +9,7 @@
 #endif
 
 static bool measures_caller(const struct measure_request *request) {
-    return request->uid == UNSET && request->n_pidfds + request->pids.count == 0;
+    return request->uid == UNSET && !request->all_processes && request->n_pidfds + request->pids.count == 0;
 }
 
 static bool needs_peer(const struct measure_request *request) {
@@ -74,9 +74,13 @@ static int add_pids(struct measure_request *request) {
 
 static int resolve_tasks(struct measure_request *request) {
     struct attachment *attachment = &request->spec.attachment;
-    attachment->by_user = request->uid != UNSET;
+    attachment->by_user = request->uid != UNSET || request->all_processes;
+    attachment->every_user = request->all_processes;
     attachment->user = (uid_t)request->uid;
     request->spec.attr_flags = (request->inherit ? ATTR_INHERIT : 0) | (request->on_exec ? ATTR_ENABLE_ON_EXEC : 0);
+    if (request->all_processes && request->standing != STANDING_ROOT)
+        return error_set(&request->error, -EACCES,
+                         "only root may measure every thread of the machine; name your own processes, or your uid");
     if (attachment->by_user && attachment->user != request->caller->uid && request->standing != STANDING_ROOT)
         return error_set(&request->error, -EACCES, "only root may measure another user's processes");
 
@@ -215,5 +219,7 @@ int measure_request_resolve_target(struct measure_request *request) {
     if (request->spec.kind == METER_TASKS)
         return resolve_tasks(request);
     const int r = resolve_cpus(request);
+    if (r == 0 && request->cache_level != UNSET)
+        request->spec.caches = cpu_caches_read(request->kernel->root, (int32_t)request->cache_level);
     return r < 0 || request->spec.kind == METER_CPUS ? r : resolve_cgroups(request);
 }

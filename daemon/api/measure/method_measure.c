@@ -8,6 +8,7 @@
 #include "api/method_lease.h"
 #include "api/methods.h"
 #include "api/parameters.h"
+#include "common/json_writer.h"
 
 struct opening {
     struct measure_request request;
@@ -29,14 +30,20 @@ static const struct parameter parameters[] = {
     {"topdown", PARAMETER_BOOL, FIELD(topdown)},
     {"defaults", PARAMETER_BOOL, FIELD(defaults)},
     {"detail", PARAMETER_NUMBER, FIELD(detail)},
+    {"metric_no_group", PARAMETER_BOOL, FIELD(metric_no_group)},
+    {"metric_no_merge", PARAMETER_BOOL, FIELD(metric_no_merge)},
+    {"metric_no_threshold", PARAMETER_BOOL, FIELD(metric_no_threshold)},
+    {"only_pmu", PARAMETER_STRING, FIELD(only_pmu)},
     {"pids", PARAMETER_PIDS, FIELD(pids)},
     {"pidfds", PARAMETER_NUMBER, FIELD(n_pidfds)},
     {"probe_files", PARAMETER_STRINGS, FIELD(probes.paths)},
     {"threads", PARAMETER_PIDS, FIELD(spec.attachment.threads)},
     {"uid", PARAMETER_NUMBER, FIELD(uid)},
+    {"all_processes", PARAMETER_BOOL, FIELD(all_processes)},
     {"cpus", PARAMETER_STRING, FIELD(cpus)},
     {"cgroups", PARAMETER_STRINGS, FIELD(cgroups)},
     {"units", PARAMETER_STRINGS, FIELD(units)},
+    {"cache_level", PARAMETER_NUMBER, FIELD(cache_level)},
     {"on_exec", PARAMETER_BOOL, FIELD(on_exec)},
     {"paused", PARAMETER_BOOL, FIELD(spec.paused)},
     {"inherit", PARAMETER_BOOL, FIELD(inherit)},
@@ -98,7 +105,14 @@ static void answer(struct call *call) {
 
     const uint64_t id =
         held_measurements_add(call_connection(call), TAKE(opening->measurement), opening->request.standing);
-    measure_json_write(call_begin_reply(call), id, measurement, opening->first);
+    struct buffer *out = call_begin_reply(call);
+    measure_json_write(out, id, measurement, opening->first);
+    if (opening->request.n_filtered > 0) {
+        json_open_array(out, "event_counts");
+        for (size_t i = 0; i < opening->request.n_filtered; i++)
+            json_put_uint(out, NULL, opening->request.filtered[i].n_resolved);
+        json_close_array(out);
+    }
     call_reply(call);
 }
 
@@ -200,12 +214,17 @@ static size_t count_cgroups(const struct measure_request *request) {
 /* Sets the kind of meter. Returns why the parameters conflict, or NULL. */
 static const char *choose_kind(struct measure_request *request) {
     const size_t n_processes = request->pids.count + request->n_pidfds;
-    const bool tasks =
+    const bool some_tasks =
         n_processes > 0 || request->uid != UNSET || request->spec.attachment.threads.count > 0 || request->on_exec;
+    const bool tasks = some_tasks || request->all_processes;
 
     request->spec.kind = count_cgroups(request) > 0 ? METER_CGROUPS : request->cpus ? METER_CPUS : METER_TASKS;
     if (tasks && request->spec.kind != METER_TASKS)
         return "a measurement is of tasks, or of CPUs and cgroups, but not of both";
+    if (some_tasks && request->all_processes)
+        return "all_processes cannot be combined with other tasks";
+    if (request->cache_level != UNSET && (request->spec.kind == METER_TASKS || request->cache_level > INT8_MAX))
+        return "cache_level is for CPUs and cgroups, and takes a level such as 2, or 0 for the last";
     if (request->uid != UNSET && (n_processes > 0 || request->spec.attachment.threads.count > 0))
         return "uid cannot be combined with pids, pidfds or threads";
     if (request->on_exec && (n_processes > 1 || request->uid != UNSET))
@@ -235,6 +254,7 @@ void measure_request_init(struct measure_request *request, const struct call *ca
     const struct connection *connection = call_connection(call);
     const struct engine *engine = &call_server(call)->engine;
     *request = (struct measure_request){.uid = UNSET,
+                                        .cache_level = UNSET,
                                         .inherit = true,
                                         .caller = &connection->caller,
                                         .standing = call_standing(call),

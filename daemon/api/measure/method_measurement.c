@@ -1,7 +1,8 @@
 /* The methods on a measurement that is open. */
 #include <inttypes.h>
 
-#include "api/measure/held_measurements.h"
+#include "api/json/reading_json.h"
+#include "api/measure/measurement_reply.h"
 #include "api/methods.h"
 #include "api/parameters.h"
 #include "api/probe_request.h"
@@ -9,8 +10,10 @@
 
 struct measurement_call {
     uint64_t id, interval_ns;
-    enum by by;
-    bool raw, window;
+    struct measurement_reply reply;
+    struct strings events;
+    bool *off; /* for each event, whether it is to be off after a pause or a resumption */
+    bool paused;
 
     struct call *call;
     struct held_measurement *held; /* it stays in place: no other call can run on the connection meanwhile */
@@ -22,20 +25,23 @@ struct measurement_call {
 
 #define FIELD(name) offsetof(struct measurement_call, name)
 
-/* Each method takes the rows from one of the indices below to the end. */
-static const struct parameter parameters[] = {
+/* Reading takes all rows but the first. */
+static const struct parameter for_watching[] = {
     {"interval_ms", PARAMETER_MS, FIELD(interval_ns)},
-    {"by", PARAMETER_BY, FIELD(by)},
-    {"raw", PARAMETER_BOOL, FIELD(raw)},
-    {"window", PARAMETER_BOOL, FIELD(window)},
+    {"by", PARAMETER_BY, FIELD(reply.by)},
+    {"raw", PARAMETER_BOOL, FIELD(reply.raw)},
+    {"window", PARAMETER_BOOL, FIELD(reply.window)},
+    {"each_cgroup", PARAMETER_BOOL, FIELD(reply.each_cgroup)},
+    {"each_pmu", PARAMETER_BOOL, FIELD(reply.each_pmu)},
     {"id", PARAMETER_NUMBER, FIELD(id)},
     {0},
 };
 
-enum {
-    FOR_WATCHING = 0,
-    FOR_READING = 1,
-    ID_ALONE = 4
+/* Closing takes all rows but the first. */
+static const struct parameter for_pausing[] = {
+    {"events", PARAMETER_STRINGS, FIELD(events)},
+    {"id", PARAMETER_NUMBER, FIELD(id)},
+    {0},
 };
 
 static void measurement_call_done(void *userdata) {
@@ -43,6 +49,8 @@ static void measurement_call_done(void *userdata) {
     waiter_cancel(&state->waiter);
     ticker_unsubscribe(&state->subscription);
     reading_unref(state->reading);
+    strings_done(&state->events);
+    free(state->off);
 }
 
 static void on_reading(struct waiter *waiter, struct reading *reading) {
@@ -51,33 +59,42 @@ static void on_reading(struct waiter *waiter, struct reading *reading) {
     call_resume(state->call, state->answer);
 }
 
-static bool suits(enum by by, enum meter_kind kind) {
+/* What a measurement must be to be split in this way, or NULL if it is. */
+static const char *lack_for(enum by by, const struct measurement_spec *spec) {
     if (by == BY_NOTHING || by == BY_PMU)
-        return true;
-    if (by == BY_THREAD || by == BY_CGROUP)
-        return kind == (by == BY_THREAD ? METER_TASKS : METER_CGROUPS);
-    return kind != METER_TASKS;
+        return NULL;
+    if (by == BY_THREAD)
+        return spec->kind == METER_TASKS ? NULL : "of tasks";
+    if (by == BY_CGROUP)
+        return spec->kind == METER_CGROUPS ? NULL : "of cgroups";
+    if (spec->kind == METER_TASKS)
+        return "of CPUs";
+    return by == BY_CACHE && !spec->caches ? "that was opened with cache_level" : NULL;
+}
+
+static bool check_split(struct call *call, const char *parameter, enum by by) {
+    const struct measurement_call *state = call->state;
+    const char *lack = lack_for(by, &state->held->measurement->spec);
+    if (lack)
+        call_fail_value(call, parameter, "this measurement cannot be split by %s: that takes a measurement %s",
+                        by_names[by], lack);
+    return !lack;
 }
 
 /* Returns NULL if the call has failed. */
-static struct measurement_call *measurement_call_new(struct call *call, size_t first_parameter) {
+static struct measurement_call *measurement_call_new(struct call *call, const struct parameter *parameters) {
     struct measurement_call *state = call_state(call, sizeof(*state), measurement_call_done);
     *state = (struct measurement_call){.id = UNSET, .interval_ns = UNSET, .call = call, .waiter.ready = on_reading};
-    if (!parameters_read(call, parameters + first_parameter, state))
+    if (!parameters_read(call, parameters, state))
         return NULL;
 
-    state->held = held_measurements_find(call_connection(call), state->id);
+    state->reply.held = state->held = held_measurements_find(call_connection(call), state->id);
     if (state->id == UNSET)
         parameters_miss(call, "id");
     else if (!state->held)
         call_fail(call, "NoSuchMeasurement", "this connection has no measurement %" PRIu64, state->id);
-    else if (!suits(state->by, state->held->measurement->spec.kind))
-        call_fail_value(call, "by", "this measurement cannot be split by %s: that takes a measurement of %s",
-                        by_names[state->by],
-                        state->by == BY_THREAD   ? "tasks"
-                        : state->by == BY_CGROUP ? "cgroups"
-                                                 : "CPUs");
-    else
+    else if (check_split(call, "by", state->reply.by) &&
+             (!state->reply.each_cgroup || check_split(call, "each_cgroup", BY_CGROUP)))
         return state;
     return NULL;
 }
@@ -106,42 +123,12 @@ static void request(struct measurement_call *state, bool paused, call_step *answ
 
 static void write_reading(void *userdata, struct buffer *out) {
     const struct measurement_call *state = userdata;
-    const struct held_measurement *held = state->held;
-    const struct measurement_spec *spec = &held->measurement->spec;
-    const struct set_view *view = held->measurement->view;
-    const struct reading *mark = state->window ? held->mark : NULL;
-    if (mark && mark->summary.epoch != state->reading->summary.epoch)
-        mark = NULL;
-
-    AUTO(sums_done) struct sums totals;
-    AUTO(sums_done) struct sums window;
-    sums_init(&totals, spec->plan, state->reading, state->by, NULL);
-    sums_init_like(&window, &totals);
-    if (mark)
-        sums_add_reading(&window, mark);
-    sums_make_window(&window, &totals);
-
-    const uint64_t window_ns = state->reading->summary.active_ns - (mark ? mark->summary.active_ns : 0);
-    const bool may_await_exec = (spec->attr_flags & ATTR_ENABLE_ON_EXEC) && !state->reading->summary.has_run;
-    for (size_t event = 0; event < spec->plan->n_events; event++)
-        if (window_ns == 0 || (may_await_exec && sums_total(&totals, event)->tally.enabled_ns == 0))
-            sums_deny_idleness(&window, event);
-
-    reading_json_write(out, "reading",
-                       &(struct reading_json){.reading = state->reading,
-                                              .totals = &window,
-                                              .window = &window,
-                                              .window_ns = window_ns,
-                                              .window_has_parts = true,
-                                              .raw = state->raw,
-                                              .omitted_cpus = view ? set_view_omitted_cpus(view) : NULL});
-    json_put_bool(out, "ended", state->reading->summary.ended);
-    reading_json_write_notes(out, spec->plan, &spec->attachment.notes, state->reading);
+    measurement_reply_write(&state->reply, out);
 }
 
 static void send_reading(struct call *call) {
     struct measurement_call *state = call->state;
-    if (state->window)
+    if (state->reply.window)
         reading_hold(&state->held->mark, state->reading);
     state->answer = NULL;
     if (state->subscription.ticker && !state->reading->summary.ended)
@@ -154,8 +141,10 @@ static void answer_reading(struct call *call) {
     struct measurement_call *state = call->state;
     if (!check_reading(call))
         return;
-    if (reading_json_cost(state->held->measurement->spec.plan, state->reading, state->by, true) >
-        MOST_COST_ON_THE_LOOP) {
+    AUTO(reading_unrefp) struct reading *whole = state->reading;
+    state->reading = event_switches_apply(&state->held->switches, state->held->measurement->spec.plan, whole);
+    state->reply.reading = state->reading;
+    if (measurement_reply_cost(&state->reply) > MOST_COST_ON_THE_LOOP) {
         call_offload_reply(call, write_reading, send_reading);
     } else {
         write_reading(state, call_begin_reply(call));
@@ -169,7 +158,7 @@ static void take_reading(struct call *call) {
 }
 
 void method_read_measurement(struct call *call) {
-    if (measurement_call_new(call, FOR_READING))
+    if (measurement_call_new(call, for_watching + 1))
         take_reading(call);
 }
 
@@ -181,24 +170,81 @@ static void on_tick(struct subscription *subscription, UNUSED uint64_t tick_ns) 
 
 void method_watch_measurement(struct call *call) {
     struct server *server = call_server(call);
-    struct measurement_call *state = measurement_call_new(call, FOR_WATCHING);
+    struct measurement_call *state = measurement_call_new(call, for_watching);
     if (!state || !parameters_check_interval(call, &state->interval_ns))
         return;
     state->subscription.tick = on_tick;
     ticker_subscribe(&server->tickers, &server->engine, &state->subscription, state->interval_ns);
 }
 
-static void answer_empty(struct call *call) {
+static void answer_pausing(struct call *call) {
+    const struct measurement_call *state = call->state;
     if (!check_reading(call))
         return;
-    call_begin_reply(call);
+    struct buffer *out = call_begin_reply(call);
+    if (state->events.count > 0)
+        json_put_bool(out, "paused", state->paused);
     call_reply(call);
 }
 
+static void switch_events(struct call *call) {
+    struct measurement_call *state = call->state;
+    if (!check_reading(call))
+        return;
+    struct measurement *measurement = state->held->measurement;
+    AUTO(error_done) struct error error = {0};
+    if (event_switches_set(&state->held->switches, measurement->spec.plan, state->reading, state->off,
+                           measurement->account, &error) < 0)
+        call_fail_quota(call, &error);
+    else if (measurement->paused)
+        request(state, false, answer_pausing);
+    else
+        answer_pausing(call);
+}
+
+/* Fills in what is to be off. Returns false if the call has failed. */
+static bool choose_events(struct measurement_call *state, bool paused) {
+    const struct measurement *measurement = state->held->measurement;
+    const struct plan *plan = measurement->spec.plan;
+    state->off = xcalloc(plan->n_events + 1, sizeof(*state->off));
+    AUTO_FREE bool *named = xcalloc(plan->n_events + 1, sizeof(*named));
+    if (state->events.count > plan->n_events) {
+        call_fail_value(state->call, "events", "these are more events than the measurement has");
+        return false;
+    }
+    for (size_t i = 0; i < state->events.count; i++) {
+        size_t event = 0;
+        while (event < plan->n_events && !streq(plan->events[event].name, state->events.items[i]))
+            event++;
+        if (event == plan->n_events) {
+            call_fail(state->call, "NoSuchEvent", "the measurement has no event '%.200s'", state->events.items[i]);
+            return false;
+        }
+        event_switches_mark(plan, event, named);
+    }
+
+    state->paused = plan->n_events > 0 || paused;
+    for (size_t i = 0; i < plan->n_events; i++) {
+        const bool was_off = measurement->paused || event_switches_is_off(&state->held->switches, i);
+        state->off[i] = named[i] || state->events.count == 0 ? paused : was_off;
+        state->paused &= state->off[i];
+    }
+    return true;
+}
+
+/* With every event off, the counters themselves stop, and the switches are set when they go on. */
 static void set_paused(struct call *call, bool paused) {
-    struct measurement_call *state = measurement_call_new(call, ID_ALONE);
-    if (state)
-        request(state, paused, answer_empty);
+    struct measurement_call *state = measurement_call_new(call, for_pausing);
+    if (!state || !choose_events(state, paused))
+        return;
+    const struct measurement *measurement = state->held->measurement;
+    bool switches = false;
+    for (size_t i = 0; !state->paused && i < measurement->spec.plan->n_events; i++)
+        switches |= state->off[i] != event_switches_is_off(&state->held->switches, i);
+    if (switches)
+        request(state, measurement->paused, switch_events);
+    else
+        request(state, state->paused, answer_pausing);
 }
 
 void method_pause_measurement(struct call *call) {
@@ -210,7 +256,7 @@ void method_resume_measurement(struct call *call) {
 }
 
 void method_close_measurement(struct call *call) {
-    const struct measurement_call *state = measurement_call_new(call, ID_ALONE);
+    const struct measurement_call *state = measurement_call_new(call, for_pausing + 1);
     if (!state)
         return;
     held_measurements_close(call_connection(call), state->held);
