@@ -26,6 +26,10 @@ static void parser_add(struct parser *parser, const struct option_entry *entries
         *APPEND(parser->entries, parser->count) = entries;
 }
 
+static bool needs_value(const struct option_entry *entry) {
+    return entry->value && *entry->value;
+}
+
 static void parser_init(struct parser *parser, const struct syntax *syntax) {
     parser_add(parser, syntax->options);
     parser_add(parser, help_options);
@@ -36,12 +40,12 @@ static void parser_init(struct parser *parser, const struct syntax *syntax) {
     parser->long_options = xcalloc(parser->count + 1, sizeof(struct option));
     for (size_t i = 0; i < parser->count; i++) {
         const struct option_entry *entry = parser->entries[i];
-        const int unvalued = i < parser->n_accepted ? no_argument : optional_argument;
+        const int unvalued = i < parser->n_accepted && !entry->value ? no_argument : optional_argument;
         parser->long_options[i] = (struct option){.name = entry->name,
-                                                  .has_arg = entry->value ? required_argument : unvalued,
+                                                  .has_arg = needs_value(entry) ? required_argument : unvalued,
                                                   .val = entry->letter ?: FIRST_UNLETTERED + (int)i};
         if (entry->letter)
-            buffer_add(&parser->letters, (const char[]){entry->letter, ':'}, entry->value ? 2 : 1);
+            buffer_add(&parser->letters, (const char[]){entry->letter, ':'}, needs_value(entry) ? 2 : 1);
     }
 }
 
@@ -92,15 +96,88 @@ static int refuse(const struct option_entry *entry, struct error *error) {
     return error_set(error, -EINVAL, "--%s is not supported: %s", entry->name, entry->help);
 }
 
+/* The option that NAME is or abbreviates, or NULL. One that the help lists is preferred to a hidden or refused one. */
+static const struct option_entry *match_accepted(const struct parser *parser, const char *name, size_t *ret_matches) {
+    const struct option_entry *listed = NULL, *hidden = NULL;
+    size_t n_listed = 0;
+    *ret_matches = 0;
+    for (size_t i = 0; i < parser->count; i++) {
+        const struct option_entry *entry = parser->entries[i];
+        const char *rest = text_after(entry->name, name);
+        *ret_matches += rest != NULL;
+        if (!rest || i >= parser->n_accepted)
+            continue;
+        if (!*rest)
+            return entry;
+        n_listed += entry->help != NULL;
+        *(entry->help ? &listed : &hidden) = entry;
+    }
+    return n_listed == 1 ? listed : *ret_matches == 1 ? hidden : NULL;
+}
+
+static char *opposite_of(const char *name) {
+    return text_after(name, "no-") ? xstrdup(name + strlen("no-")) : xasprintf("no-%s", name);
+}
+
+static void take_back(struct arguments *arguments, const char *name) {
+    size_t kept = 0;
+    for (size_t i = 0; i < arguments->count; i++)
+        if (!streq(arguments->items[i].option->name, name))
+            arguments->items[kept++] = arguments->items[i];
+    arguments->count = kept;
+}
+
+static void add_argument(struct arguments *arguments, const struct syntax *syntax, struct argument argument) {
+    AUTO_FREE char *opposite = syntax->negatable ? opposite_of(argument.option->name) : NULL;
+    if (opposite)
+        take_back(arguments, opposite);
+    *APPEND(arguments->items, arguments->count) = argument;
+}
+
+/* For the long option before optind, which getopt_long() did not know or found ambiguous. Returns 1 if it was taken. */
+static int take_unlisted(struct arguments *arguments, const struct syntax *syntax, const struct parser *parser,
+                         char **argv, struct error *error) {
+    const char *word = argv[optind - 1] + 2, *equals = strchr(word, '=');
+    AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+    AUTO_FREE char *opposite = opposite_of(name);
+    size_t matches;
+    const struct option_entry *entry = match_accepted(parser, name, &matches);
+    const bool negated = matches == 0;
+    if (negated)
+        entry = match_accepted(parser, opposite, &matches);
+    if (!entry)
+        return 0;
+
+    if (equals && (negated || !entry->value))
+        return error_set(error, -EINVAL, "--%s takes no value", name);
+    if (negated) {
+        take_back(arguments, entry->name);
+        *APPEND(arguments->negated, arguments->n_negated) = entry;
+        return 1;
+    }
+    if (!equals && needs_value(entry) && !argv[optind])
+        return error_set(error, -EINVAL, "--%s needs a value: --%s %s", entry->name, entry->name, entry->value);
+    const char *value = equals ? equals + 1 : needs_value(entry) ? argv[optind++] : NULL;
+    add_argument(arguments, syntax, (struct argument){entry, value});
+    return 1;
+}
+
 int arguments_parse(struct arguments *arguments, const struct syntax *syntax, int argc, char **argv,
                     struct error *error) {
     AUTO(parser_done) struct parser parser = {0};
     parser_init(&parser, syntax);
 
     optind = 0;
-    for (int code; (code = getopt_long(argc, argv, buffer_text(&parser.letters), parser.long_options, NULL)) != -1;) {
+    int options_end = 1;
+    for (int code; (code = getopt_long(argc, argv, buffer_text(&parser.letters), parser.long_options, NULL)) != -1;
+         options_end = optind) {
         const size_t index = parser_find(&parser, code);
         if (index == parser.count && optopt == 0) {
+            const int r = syntax->negatable ? take_unlisted(arguments, syntax, &parser, argv, error) : 0;
+            if (r < 0)
+                return r;
+            if (r > 0)
+                continue;
             arguments->unknown = argv[optind - 1];
             return explain_unknown(&parser, arguments->unknown, error);
         }
@@ -108,15 +185,17 @@ int arguments_parse(struct arguments *arguments, const struct syntax *syntax, in
             return explain_mistake(&parser, error);
         if (index >= parser.n_accepted)
             return refuse(parser.entries[index], error);
-        *APPEND(arguments->items, arguments->count) = (struct argument){parser.entries[index], optarg};
+        add_argument(arguments, syntax, (struct argument){parser.entries[index], optarg});
     }
     arguments->operands = argv + optind;
     arguments->n_operands = (size_t)(argc - optind);
+    arguments->ended_by_dashes = syntax->ordered && optind > options_end;
     return 0;
 }
 
 void arguments_done(struct arguments *arguments) {
     free(arguments->items);
+    free(arguments->negated);
     *arguments = (struct arguments){0};
 }
 
@@ -129,6 +208,13 @@ size_t arguments_count(const struct arguments *arguments, const char *name) {
 
 bool arguments_have(const struct arguments *arguments, const char *name) {
     return arguments_count(arguments, name) > 0;
+}
+
+bool arguments_deny(const struct arguments *arguments, const char *name) {
+    for (size_t i = 0; i < arguments->n_negated; i++)
+        if (streq(arguments->negated[i]->name, name))
+            return !arguments_have(arguments, name);
+    return false;
 }
 
 const char *arguments_value(const struct arguments *arguments, const char *name) {

@@ -9,7 +9,7 @@
 struct option_entry {
     const char *name;
     char letter;
-    /* What its value is called; NULL for a flag. */
+    /* What its value is called; NULL for a flag, and "" for one that may have a value after =. */
     const char *value;
     /* NULL keeps it out of the help. */
     const char *help;
@@ -25,6 +25,8 @@ struct syntax {
     unsigned min_operands, max_operands;
     /* The first operand ends the options, as what follows belongs to another command. */
     bool ordered;
+    /* As in perf, --no-NAME takes back every --NAME before it, and --NAME every --no-NAME. */
+    bool negatable;
 };
 
 struct argument {
@@ -36,8 +38,12 @@ struct argument {
 struct arguments {
     struct argument *items;
     size_t count;
+    const struct option_entry **negated;
+    size_t n_negated;
     char **operands;
     size_t n_operands;
+    /* The options of an ordered syntax ended with --. */
+    bool ended_by_dashes;
     /* After a failure, the long option that was not recognised, as it was written; or NULL. */
     const char *unknown;
 };
@@ -50,6 +56,8 @@ void arguments_done(struct arguments *arguments);
 /* NAME is always the long name. Of a repeated option, the last counts. */
 size_t arguments_count(const struct arguments *arguments, const char *name);
 bool arguments_have(const struct arguments *arguments, const char *name);
+/* Whether the last word on it was --no-NAME, for an option that another one implies. */
+bool arguments_deny(const struct arguments *arguments, const char *name);
 const char *arguments_value(const struct arguments *arguments, const char *name);
 /* Adds every value, cut at any of SEPARATORS. */
 void arguments_collect(const struct arguments *arguments, const char *name, const char *separators,

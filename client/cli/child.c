@@ -1,5 +1,6 @@
 #include "client/cli/child.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -138,6 +139,11 @@ bool child_relay_signal(const struct child *child, struct signals *signals) {
     return child->pid == 0 || (number != SIGUSR1 && number != SIGUSR2);
 }
 
+bool child_failed_to_start(const struct child *child) {
+    int cause;
+    return recv(child->gate, &cause, sizeof(cause), MSG_DONTWAIT | MSG_PEEK) == sizeof(cause);
+}
+
 struct child_end child_reap(struct child *child) {
     struct child_end end = {0};
     int status = 0, cause;
@@ -156,6 +162,23 @@ struct child_end child_reap(struct child *child) {
     closep(&child->pidfd);
     *child = (struct child){0};
     return end;
+}
+
+int child_run_shell(const char *line, struct signals *signals, struct child_end *ret, bool *ret_over,
+                    struct error *error) {
+    char *const command[] = {(char *)"/bin/sh", (char *)"-c", (char *)line, NULL};
+    AUTO(child_done) struct child child = {0};
+    const int r = child_start(&child, command, signals, error);
+    if (r < 0)
+        return r;
+
+    child_release(&child);
+    struct pollfd watched[] = {{child.pidfd, POLLIN}, {signals->fd, POLLIN}};
+    while (!watched[0].revents)
+        if (poll(watched, ARRAY_SIZE(watched), -1) > 0 && watched[1].revents)
+            *ret_over |= child_relay_signal(&child, signals);
+    *ret = child_reap(&child);
+    return 0;
 }
 
 void child_done(struct child *child) {

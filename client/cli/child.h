@@ -64,6 +64,9 @@ void child_release(struct child *child);
 /* Takes a signal that has come, passes it to CHILD if that has not had it, and tells whether it asks for an end. */
 bool child_relay_signal(const struct child *child, struct signals *signals);
 
+/* For one that has exited: whether its exec failed. */
+bool child_failed_to_start(const struct child *child);
+
 struct child_end {
     /* As a shell would give it. */
     int status;
@@ -75,6 +78,10 @@ struct child_end {
 
 /* Waits for it. Until then it stays a zombie, which the daemon can still look at. */
 struct child_end child_reap(struct child *child);
+
+/* Runs LINE with the shell to its end, passing on signals. Sets *RET_OVER if one of them asked for an end. */
+int child_run_shell(const char *line, struct signals *signals, struct child_end *ret, bool *ret_over,
+                    struct error *error);
 
 /* One that was never released ends without running anything. */
 void child_done(struct child *child);

@@ -7,10 +7,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_FREE char *text = xstrndup((const char *)data, size);
-    struct clocks clocks = {0};
-    AUTO_FREE char *rest = clocks_extract(&clocks, text);
-    if (clocks.count == 0 ? !streq(rest, text) : strlen(rest) >= strlen(text))
+    AUTO(written_events_done) struct written_events events = {0};
+    AUTO_FREE char *rest = clocks_extract(&events, text);
+    bool has_clock = false;
+    for (size_t i = 0; i < events.count; i++)
+        has_clock |= events.items[i].clock_name != NULL;
+    if (has_clock ? strlen(rest) >= strlen(text) : !streq(rest, text))
         abort();
-    free(clocks.items);
     return 0;
 }

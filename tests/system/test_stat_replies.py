@@ -106,7 +106,7 @@ def test_only_the_layout_for_people_groups_digits_and_only_where_the_locale_does
     source = 'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
     capture(["localedef", "-c", scratch / "xx"], input=source)
     need((scratch / "xx/LC_NUMERIC").exists(), "needs to compile a locale")
-    server = measuring(*[reading({"task-clock": CLOCK})] * 5)
+    server = measuring(*[reading({"task-clock": CLOCK})] * 7)
 
     def shown(*options, **variables):
         environment = {**os.environ, "LOCPATH": str(scratch), "LC_ALL": "", "LC_NUMERIC": "", **variables}
@@ -114,7 +114,8 @@ def test_only_the_layout_for_people_groups_digits_and_only_where_the_locale_does
         environment["ASAN_OPTIONS"] = "detect_leaks=0"
         return re.search(r"[\d.,]+(?=.msec)", server.client("stat", *options, "true", env=environment).stderr)[0]
 
-    assert shown(LANG="xx") == shown(LC_NUMERIC="xx", LANG="C.UTF-8") == "2,000.00"
+    assert shown(LANG="xx") == shown(LC_NUMERIC="xx", LANG="C.UTF-8") == shown("-B", LANG="xx") == "2.000,00"
+    assert shown("--no-big-num", LANG="xx") == "2000,00"
     assert shown(LC_ALL="C.UTF-8", LANG="xx") == shown(LANG="unknown") == shown("-x;", LANG="xx") == "2000.00"
 
 
@@ -151,19 +152,33 @@ def test_hostile_names_stay_text(measuring):
 @pytest.mark.parametrize(
     "line, words",
     [
-        ("--metric-only", "--metric-only is not supported"),
-        ("-T", "-T (--transaction) is not supported"),
-        ("--pre=ls", "--pre is not supported"),
+        ("--smi-cost", "--smi-cost is not supported: it would set"),
+        ("-b 7", "-b (--bpf-prog) is not supported"),
+        ("--iostat=list", "--iostat is not supported"),
+        ("--tpebs-mode=max", "--tpebs-mode is not supported"),
+        ("--percore", "--percore-show-thread is not supported"),
+        ("record", "stat record is not supported"),
+        ("-e cs report", "stat report is not supported"),
+        ("--per", "could be any of"),
+        ("--no-append=1", "--no-append takes no value"),
+        ("--no-such", "unknown option --no-such"),
+        ("--table", "needs -r"),
+        ("-r 2 --table -x,", "together"),
+        ("--interval-clear", "needs -I"),
+        ("-I 10 --interval-clear --log-fd 1", "together"),
+        ("-a --per-cache=3", "from L1 to L4"),
+        ("--td-level 7", "from 0 to 6"),
+        ("--for-each-cgroup (", "not a regular expression"),
+        ("--for-each-cgroup ^no-such-cgroup$", "no cgroup matches"),
         ("--evnet cs", "did you mean --event?"),
         ("--filter x", "must follow an -e"),
         ("-x, -j", "together"),
         ('-x"', "separator"),
         ("-A", "add -a or -C"),
-        ("-a --per-thread", "use -p"),
+        ("-C 0 --per-thread", "use -p"),
         ("--per-thread", "use -p"),
         ("-D -1", "needs --control"),
         ("--interval-count 2", "needs -I"),
-        ("-r 2 -I 100", "together"),
         ("-p x", "not a process id"),
         ("-p 2147483647", "no process 2147483647"),
         ("-t 2147483647", "no thread 2147483647"),
@@ -172,7 +187,6 @@ def test_hostile_names_stay_text(measuring):
         ("-G a,,b", "empty place"),
         ("-G ,a", "empty place"),
         ("-G a, -G b", "empty place"),
-        ("--no-scale --scale", "together"),
         ("--control pipe", "fd:N"),
         ("--control fd:99", "open descriptor"),
         ("--control fifo:/dev/null", "not a FIFO"),

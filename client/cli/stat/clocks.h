@@ -13,18 +13,22 @@ enum clock_kind {
 
 extern const char *const clock_names[N_CLOCK_KINDS];
 
-struct clock_event {
-    enum clock_kind kind;
-    /* How many of the daemon's events come before it; SIZE_MAX after a glob, whose matches only the daemon knows. */
-    size_t place;
+/* One event as it was written: a clock, or one for the daemon. */
+struct written_event {
+    /* NULL unless it is a clock. */
+    char *clock_name;
+    enum clock_kind clock;
+    /* It stands for as many events as it matches, which only the daemon knows. */
+    bool glob;
 };
 
 /* A zeroed one is empty. */
-struct clocks {
-    struct clock_event *items;
+struct written_events {
+    struct written_event *items;
     size_t count;
-    size_t events_seen;
 };
 
-/* Moves the clocks in TEXT to CLOCKS, and returns the rest for the caller to free. Text without any stays as it is. */
-char *clocks_extract(struct clocks *clocks, const char *text);
+void written_events_done(struct written_events *events);
+
+/* Adds each event of TEXT to EVENTS, and returns TEXT without its clocks for the caller to free. */
+char *clocks_extract(struct written_events *events, const char *text);

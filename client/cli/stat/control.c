@@ -48,8 +48,19 @@ void control_done(struct control *control) {
     closep(&control->ack_fd);
 }
 
-void control_read(struct control *control, struct strings *words) {
-    /* A write of up to this much is atomic, so no word is cut in two. */
+enum control_verb control_parse(char *line, const char **ret_argument) {
+    static const char *const verbs[] = {"enable", "disable", "evlist", "stop", "ping"};
+    line = text_trim(line);
+    const size_t length = strcspn(line, " \t");
+    *ret_argument = line + length + strspn(line + length, " \t");
+    enum control_verb verb = 0;
+    while (verb < CONTROL_UNKNOWN && (strlen(verbs[verb]) != length || !text_after(line, verbs[verb])))
+        verb++;
+    return verb >= CONTROL_STOP && **ret_argument ? CONTROL_UNKNOWN : verb;
+}
+
+void control_read(struct control *control, struct strings *lines) {
+    /* A write of up to this much is atomic, so no line is cut in two. */
     char text[PIPE_BUF + 1];
     const ssize_t n = read(control->fd, text, PIPE_BUF);
     if (n == 0 || (n < 0 && errno != EAGAIN))
@@ -59,7 +70,7 @@ void control_read(struct control *control, struct strings *words) {
 
     text[n] = '\0';
     for (const char *piece = text; piece < text + n; piece += strlen(piece) + 1)
-        strings_add_words(words, piece, "\r\n");
+        strings_add_words(lines, piece, "\r\n");
 }
 
 void control_acknowledge(const struct control *control) {

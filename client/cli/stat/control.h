@@ -1,4 +1,4 @@
-/* perf's --control: a descriptor or FIFO on which words arrive, and another on which each is acknowledged. */
+/* perf's --control: a descriptor or FIFO on which commands arrive, and another on which each is acknowledged. */
 #pragma once
 
 #include "common/error.h"
@@ -15,8 +15,20 @@ struct control {
 int control_open(struct control *control, const char *text, struct error *error);
 void control_done(struct control *control);
 
+enum control_verb {
+    CONTROL_ENABLE,
+    CONTROL_DISABLE,
+    CONTROL_EVLIST,
+    CONTROL_STOP,
+    CONTROL_PING,
+    CONTROL_UNKNOWN
+};
+
+/* Sets *RET_ARGUMENT to what follows the verb in LINE, which it trims: "" if there is nothing. */
+enum control_verb control_parse(char *line, const char **ret_argument);
+
 /* For when .fd is readable. At the end of its input, it is closed. */
-void control_read(struct control *control, struct strings *words);
+void control_read(struct control *control, struct strings *lines);
 void control_acknowledge(const struct control *control);
 
 /* A close-on-exec copy of the inherited descriptor whose number is TEXT, or a negative errno. */

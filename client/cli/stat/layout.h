@@ -4,12 +4,12 @@
 #include "client/cli/stat/report.h"
 
 /* The whole report, with its heading and times. */
-void layout_add_report(struct buffer *out, const struct settings *settings, const char *title,
+void layout_add_report(struct buffer *out, const struct settings *settings, const struct target *target,
                        const struct report *report);
 
 /* One interval of -I, which ends TIME_NS after the start. NUMBER counts from 0. */
-void layout_add_interval(struct buffer *out, const struct settings *settings, const struct report *report,
-                         uint64_t time_ns, uint64_t number);
+void layout_add_interval(struct buffer *out, const struct settings *settings, const struct target *target,
+                         const struct report *report, uint64_t time_ns, uint64_t number);
 
 /* A footnote, in a form that does not break the layout. */
 void layout_add_footnote(struct buffer *out, const struct settings *settings, const char *text);

@@ -7,8 +7,8 @@
 #include <math.h>
 #include <poll.h>
 
-#include "client/cli/stat/layout.h"
-#include "client/cli/stat/measurement.h"
+#include "client/cli/perf_link.h"
+#include "client/cli/stat/evlist.h"
 #include "client/ui/output.h"
 #include "common/number.h"
 
@@ -24,10 +24,13 @@ struct run {
     struct child child;
     /* CLOCK_MONOTONIC. The start is that of the counting, after any delay. */
     uint64_t start, resume_at, interval_at, timeout_at, check_at;
-    /* The time spent counting since the last report is counted_ns, and, unless paused, all since counting_since. */
+    /* The time spent counting is counted_ns, and, unless paused, all since counting_since. */
     bool paused;
     uint64_t counting_since, counted_ns;
-    uint64_t intervals;
+    /* The intervals printed, and the part of counted_ns that they cover. */
+    uint64_t intervals, printed_ns;
+    /* The counting is over and has been reported, though the command may run on. */
+    bool concluded;
     /* The processes of the target that have exited. */
     bool exited[WIRE_MAX_FDS];
     size_t n_exited;
@@ -41,11 +44,6 @@ enum {
     WATCH_CONTROL,
     WATCH_TARGETS
 };
-
-void session_write(struct session *session, struct buffer *out) {
-    if (output_flush(out, session->output_fd, &session->invocation->error) < 0)
-        session->write_failed = true;
-}
 
 static void run_done(struct run *run) {
     child_done(&run->child);
@@ -67,13 +65,27 @@ static void bank_time(struct run *run) {
     run->counting_since = time;
 }
 
-static void set_paused(struct run *run, bool paused) {
-    run->resume_at = NEVER;
-    if (run->paused == paused)
+/* Programs written for perf wait for these lines. Those written for perfcount take every line for a count. */
+static void announce(const struct run *run, const char *event, bool paused) {
+    const struct settings *settings = &run->session->settings;
+    if (settings->quiet || !(settings->verbose || called_as_perf()))
         return;
-    measurement_pause(&run->measurement, paused);
+    AUTO(buffer_done) struct buffer out = {0};
+    output_add_line(&out, "%sEvent%s%s %s", called_as_perf() ? "" : "# ", event ? " " : "s", event ?: "",
+                    paused ? "disabled" : "enabled");
+    output_flush(&out, STDERR_FILENO, NULL);
+}
+
+static void note_paused(struct run *run, bool paused) {
     bank_time(run);
     run->paused = paused;
+    run->resume_at = NEVER;
+}
+
+static void set_paused(struct run *run, bool paused) {
+    measurement_pause(&run->measurement, paused);
+    note_paused(run, paused);
+    announce(run, NULL, paused);
 }
 
 static double timeval_ns(struct timeval time) {
@@ -84,48 +96,80 @@ static double timeval_ns(struct timeval time) {
  * USAGE is that of a measured command, whose time is taken here: the daemon's window also holds the calls before and
  * after it. For other targets that window is the time that was counted.
  */
-static void record(struct run *run, const json_object *reading, const struct rusage *usage) {
-    struct session *session = run->session;
-    bank_time(run);
-    const double clocks_ns[N_CLOCK_KINDS] = {
-        [CLOCK_KIND_DURATION] =
-            !usage && field(reading, "window_ns") ? field_number(reading, "window_ns") : (double)run->counted_ns,
-        [CLOCK_KIND_USER] = usage ? timeval_ns(usage->ru_utime) : (double)NAN,
-        [CLOCK_KIND_SYSTEM] = usage ? timeval_ns(usage->ru_stime) : (double)NAN,
-    };
-    run->counted_ns = 0;
-    report_add(&session->report, &session->settings, &session->target, reading, clocks_ns);
+static void read_clocks(const struct readings *readings, uint64_t counted_ns, const struct rusage *usage,
+                        double ret_ns[N_CLOCK_KINDS]) {
+    const json_object *window = usage ? NULL : field(readings_first(readings), "window_ns");
+    ret_ns[CLOCK_KIND_DURATION] = window ? number_of(window) : (double)counted_ns;
+    ret_ns[CLOCK_KIND_USER] = usage ? timeval_ns(usage->ru_utime) : (double)NAN;
+    ret_ns[CLOCK_KIND_SYSTEM] = usage ? timeval_ns(usage->ru_stime) : (double)NAN;
 }
 
-static void print_interval(struct run *run, const json_object *reading) {
+/* Adds the whole run to the session's report. */
+static void record(struct run *run, const struct readings *readings, const struct rusage *usage) {
     struct session *session = run->session;
-    const uint64_t time = now();
-    record(run, reading, NULL);
-    AUTO(buffer_done) struct buffer out = {0};
-    layout_add_interval(&out, &session->settings, &session->report, time - MIN(time, run->start), run->intervals++);
-    session_write(session, &out);
-    report_clear(&session->report);
+    double clocks_ns[N_CLOCK_KINDS];
+    read_clocks(readings, run->counted_ns, usage, clocks_ns);
+    report_add(&session->report, &session->settings, &session->target, readings, clocks_ns);
+}
+
+static void print_interval(struct run *run) {
+    AUTO(readings_done) struct readings readings = measurement_read(&run->measurement, true);
+    double clocks_ns[N_CLOCK_KINDS];
+    bank_time(run);
+    read_clocks(&readings, run->counted_ns - run->printed_ns, NULL, clocks_ns);
+    run->printed_ns = run->counted_ns;
+    run->intervals++;
+    session_print_interval(run->session, &readings, clocks_ns, minus(now(), run->start));
+}
+
+static bool reports_whole_run(const struct settings *settings) {
+    return settings->interval_ns == 0 || settings->summary;
+}
+
+/* Prints the last interval, if PRINT, and returns the readings of the whole run where they are wanted. */
+static struct readings stop_counting(struct run *run, bool print) {
+    const struct settings *settings = &run->session->settings;
+    note_paused(run, true);
+    /* So that the intervals add up to the summary. */
+    if (settings->interval_ns > 0 && settings->summary)
+        measurement_pause(&run->measurement, true);
+    if (print && settings->interval_ns > 0)
+        print_interval(run);
+    run->interval_at = run->check_at = NEVER;
+    run->concluded = true;
+    return reports_whole_run(settings) ? measurement_read(&run->measurement, false) : (struct readings){0};
+}
+
+/* Ends the counting before the command or the targets do. */
+static void conclude(struct run *run, bool print) {
+    const struct settings *settings = &run->session->settings;
+    if (run->concluded)
+        return;
+    AUTO(readings_done) struct readings readings = stop_counting(run, print);
+    if (reports_whole_run(settings))
+        record(run, &readings, NULL);
+    measurement_close(&run->measurement);
+    run->finished |= !settings->command;
 }
 
 static void end_interval(struct run *run) {
     const struct settings *settings = &run->session->settings;
-    AUTO_JSON json_object *reading = measurement_read(&run->measurement, true);
-    print_interval(run, reading);
+    if (run->intervals + 1 == settings->interval_count) {
+        conclude(run, true);
+        return;
+    }
+    print_interval(run);
 
     /* Intervals that were slept through are not made up for. */
     run->interval_at += ((now() - run->interval_at) / settings->interval_ns + 1) * settings->interval_ns;
-    if (run->intervals == settings->interval_count || run->measurement.lost || run->session->write_failed ||
-        (run->measurement.ended && !settings->command)) {
-        run->interval_at = NEVER;
-        run->finished = !settings->command;
-        measurement_close(&run->measurement);
-    }
+    if (run->measurement.lost || run->session->write_failed || (run->measurement.ended && !settings->command))
+        conclude(run, false);
 }
 
 /* 0 for never. */
 static uint64_t check_interval(const struct session *session) {
     const enum target_kind kind = session->target.kind;
-    if (kind == TARGET_PROCESSES || kind == TARGET_THREADS || kind == TARGET_USER)
+    if (kind == TARGET_PROCESSES || kind == TARGET_THREADS || kind == TARGET_USER || kind == TARGET_ALL_THREADS)
         return TASK_CHECK_NS;
     return kind == TARGET_CGROUPS && !session->settings.command ? END_CHECK_NS : 0;
 }
@@ -144,24 +188,51 @@ static void meet_deadlines(struct run *run) {
             run->finished = true;
     }
     if (time >= run->check_at) {
-        json_object_put(measurement_read(&run->measurement, false));
+        measurement_check_targets(&run->measurement);
         run->finished |= run->measurement.ended && !run->session->settings.command;
         run->check_at = after(now(), check_interval(run->session));
     }
 }
 
+static void obey_switch(struct run *run, const char *event, bool paused) {
+    if (run->concluded) {
+        output_notice("--control: the counting is over, and cannot be %s", paused ? "disabled" : "enabled");
+    } else if (!*event) {
+        set_paused(run, paused);
+    } else if (measurement_pause_event(&run->measurement, event, paused)) {
+        note_paused(run, measurement_is_paused(&run->measurement));
+        announce(run, event, paused);
+    } else {
+        output_notice("--control: there is no counter '%s' to %s; evlist names the events", event,
+                      paused ? "disable" : "enable");
+    }
+}
+
+/* Returns whether to acknowledge it. Like perf, this answers each command that it knows, even one that failed. */
+static bool obey(struct run *run, char *line) {
+    const char *argument;
+    const enum control_verb verb = control_parse(line, &argument);
+    if (verb == CONTROL_ENABLE || verb == CONTROL_DISABLE) {
+        obey_switch(run, argument, verb == CONTROL_DISABLE);
+    } else if (verb == CONTROL_EVLIST && !evlist_show(&run->measurement, argument)) {
+        output_notice("--control: evlist takes -v, -g or -F, not '%s'", argument);
+    } else if (verb == CONTROL_STOP) {
+        conclude(run, true);
+        run->session->over = true;
+        session_print_report(run->session);
+    } else if (verb == CONTROL_UNKNOWN) {
+        output_notice("--control takes enable, disable, evlist, stop and ping, not '%s'", line);
+    }
+    return verb != CONTROL_UNKNOWN;
+}
+
 static void obey_control(struct run *run) {
     struct control *control = &run->session->control;
-    AUTO(strings_done) struct strings words = {0};
-    control_read(control, &words);
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i];
-        if (streq(word, "enable") || streq(word, "disable"))
-            set_paused(run, streq(word, "disable"));
-        else if (!streq(word, "ping"))
-            output_notice("--control takes enable, disable and ping, not '%s'", word);
-        control_acknowledge(control);
-    }
+    AUTO(strings_done) struct strings lines = {0};
+    control_read(control, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        if (obey(run, lines.items[i]))
+            control_acknowledge(control);
 }
 
 static void wait_for_news(struct run *run) {
@@ -210,6 +281,10 @@ static int begin(struct run *run) {
     if (r < 0)
         return r;
 
+    if (session->n_runs++ == 0 && settings->verbose)
+        evlist_show_attrs(&run->measurement);
+    if (settings->start_paused)
+        announce(run, NULL, true);
     run->paused = settings->start_paused;
     run->counting_since = now();
     run->resume_at = after(run->counting_since, settings->delay_ns);
@@ -225,13 +300,12 @@ static int begin(struct run *run) {
 static int finish(struct run *run) {
     struct session *session = run->session;
     const struct settings *settings = &session->settings;
-    const bool intervals = settings->interval_ns > 0, due = !intervals || run->interval_at != NEVER;
-
-    bank_time(run);
-    run->paused = true;
+    const bool due = !run->concluded && reports_whole_run(settings);
+    const bool ran = !settings->command || !child_failed_to_start(&run->child);
 
     /* Before the reaping: the zombie tells the daemon whether a setuid exec stopped the counters. */
-    AUTO_JSON json_object *reading = due ? measurement_read(&run->measurement, intervals) : NULL;
+    AUTO(readings_done)
+    struct readings readings = ran && !run->concluded ? stop_counting(run, true) : (struct readings){0};
     const struct child_end end = settings->command ? child_reap(&run->child) : (struct child_end){0};
     if (end.never_ran) {
         report_done(&session->report);
@@ -241,14 +315,13 @@ static int finish(struct run *run) {
 
     if (end.signal != 0 && end.signal != SIGINT && end.signal != SIGPIPE)
         footnotes_add(&session->report.footnotes, settings->command[0], strsignal(end.signal), false);
-    if (intervals && due)
-        print_interval(run, reading);
-    else if (due)
-        record(run, reading, session->target.kind == TARGET_COMMAND ? &end.usage : NULL);
-    if (settings->repeat != 1)
+    if (due)
+        record(run, &readings, session->target.kind == TARGET_COMMAND ? &end.usage : NULL);
+    if (settings->repeat != 1 || settings->post)
         measurement_close(&run->measurement);
 
-    session->over |= run->measurement.lost || end.signal == SIGINT;
+    const bool targets_ended = !settings->command && (run->measurement.ended || run->n_exited > 0);
+    session->over |= run->measurement.lost || end.signal == SIGINT || targets_ended;
     session->report.flawed |= run->measurement.lost;
     return run->measurement.lost && !settings->command ? EXIT_OWN_FAILURE : end.status;
 }

@@ -10,6 +10,7 @@ enum target_kind {
     TARGET_PROCESSES,
     TARGET_THREADS,
     TARGET_USER,
+    TARGET_ALL_THREADS,
     TARGET_CGROUPS,
     TARGET_CPUS
 };
@@ -21,8 +22,10 @@ struct target {
     /* The parameters of Measure that name it. For a command, they announce one pidfd. */
     struct buffer parameters;
     struct wire_fds pidfds;
-    /* As written after -G, where a list as long as the events gives each event its own cgroup. */
+    /* As written, in the order of the report. Those of units are known only from a reading. */
     struct strings cgroups;
+    /* The list after -C, or NULL. */
+    const char *cpus;
 };
 
 /* The target must be zeroed. */

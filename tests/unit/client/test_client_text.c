@@ -67,16 +67,22 @@ TEST(clocks_leave_the_event_text_and_keep_their_places) {
         {"cs/name=it's/,duration_time", "cs/name=it's/", 1, 1},
         {"mem:0x10/8/name='a,user_time,b'/", "mem:0x10/8/name='a,user_time,b'/", 0, 0},
         {"mem:0x10/8:w,duration_time", "mem:0x10/8:w", 1, 1},
-        {"sched:*,duration_time", "sched:*", 1, SIZE_MAX},
+        {"sched:*,duration_time", "sched:*", 1, 1},
+        {"cs,tool/duration_time/,tool/user_time,name=x/u,tool/slots/", "cs,tool/slots/", 2, 1},
         {"cs,,{},duration_times", "cs,,{},duration_times", 0, 0},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        struct clocks clocks = {0};
-        AUTO_FREE char *rest = clocks_extract(&clocks, cases[i].text);
+        AUTO(written_events_done) struct written_events events = {0};
+        AUTO_FREE char *rest = clocks_extract(&events, cases[i].text);
+        size_t count = 0, first_place = 0;
+        for (size_t place = events.count; place-- > 0;)
+            if (events.items[place].clock_name) {
+                first_place = place;
+                count++;
+            }
         assert_string_equal(rest, cases[i].rest);
-        assert_int_equal(clocks.count, cases[i].count);
-        assert_int_equal(clocks.items ? clocks.items[0].place : 0, cases[i].first_place);
-        free(clocks.items);
+        assert_int_equal(count, cases[i].count);
+        assert_int_equal(first_place, cases[i].first_place);
     }
 }
 
