@@ -13,6 +13,8 @@ client = declare_dependency(
 )
 
 perfcount = executable('perfcount', 'cli/main.c', dependencies: client, install: true)
+# Out of the way of the real perf, for those who put this folder on their PATH.
+install_symlink('perf', install_dir: private_dir, pointing_to: '../..' / import('fs').name(get_option('bindir')) / 'perfcount')
 
 install_data(
     'completion/perfcount.bash',

@@ -1,6 +1,7 @@
 /* perfcount: finds the command, parses its options, runs it, and turns its failure into a message and a status. */
 #include "client/cli/command.h"
 #include "client/cli/overview.h"
+#include "client/cli/perf_link.h"
 #include "client/ui/output.h"
 #include "client/ui/table.h"
 #include "common/streams.h"
@@ -104,7 +105,10 @@ static int run_command(const struct command *command, int argc, char **argv, str
 static int run(int argc, char **argv, struct invocation *invocation, const struct command **command) {
     struct error *error = &invocation->error;
     AUTO(arguments_done) struct arguments global = {0};
-    int r = arguments_parse(&global, &global_syntax, argc, argv, error);
+    int r = called_as_perf() ? perf_link_prepare(&argc, argv, error) : 1;
+    if (r <= 0)
+        return r;
+    r = arguments_parse(&global, &global_syntax, argc, argv, error);
     if (r < 0)
         return error_set(error, r, "%s\nSee 'perfcount --help'.", error->message);
     if (arguments_have(&global, "version"))
