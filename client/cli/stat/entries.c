@@ -177,13 +177,15 @@ static struct place find_cgroup(const struct places *counted, const char *writte
     struct place found = {SIDE_TARGET, counted->count > 0 ? written : NULL, written};
     size_t longest = 0;
     for (size_t i = 0; i < counted->count; i++) {
-        const char *name = counted->items[i].name;
-        AUTO_FREE char *tail = xasprintf("%s%s", *name == '/' ? "" : "/", streq(name, "/") ? "" : name);
-        if (streq(path, tail))
+        const char *name = counted->items[i].name, *tail = streq(name, "/") ? "" : name;
+        const size_t length = strlen(tail), start = strlen(path) - length;
+        if (*tail && (!text_ends_with(path, tail) || start == 0 || path[start - 1] != '/'))
+            continue;
+        if (start <= 1)
             return (struct place){SIDE_TARGET, name, written};
-        if (*written == '/' && text_ends_with(path, tail) && strlen(tail) >= longest) {
+        if (*written == '/' && length >= longest) {
             found = counted->items[i];
-            longest = strlen(tail);
+            longest = length;
         }
     }
     return found;

@@ -9,6 +9,7 @@
 struct source {
     struct report *report;
     const struct settings *settings;
+    const struct target *target;
     const struct readings *readings;
     const double *clocks_ns;
     struct entries entries;
@@ -120,9 +121,9 @@ static void add_metric(const struct source *source, struct line *line, const str
 
     /* Columns that differ only in their modes or PMUs need their names to tell them apart. */
     AUTO_FREE char *label = label_metric(&value, asked || (columns && strchr(metric.key, ':')));
-    /* This one must agree with the elapsed time below it, which is not always the daemon's window. */
-    const double stretch =
-        streq(metric.key, "cpus_utilized") ? (double)value.window_ns / source->clocks_ns[CLOCK_KIND_DURATION] : 1;
+    /* This one must agree with the elapsed time below it, which for a command is not the daemon's window. */
+    const bool stretched = source->target->kind == TARGET_COMMAND && streq(metric.key, "cpus_utilized");
+    const double stretch = stretched ? (double)value.window_ns / source->clocks_ns[CLOCK_KIND_DURATION] : 1;
     add_shadow(line, metric.key, label, value_in_unit(&value) * stretch);
     if (columns)
         name_shadow(&source->report->columns, metric.key, label);
@@ -284,7 +285,7 @@ static void add_footnotes(const struct source *source, const json_object *readin
 
 void report_add(struct report *report, const struct settings *settings, const struct target *target,
                 const struct readings *readings, const double clocks_ns[N_CLOCK_KINDS]) {
-    struct source source = {report, settings, readings, clocks_ns, entries_of(settings, target, readings)};
+    struct source source = {report, settings, target, readings, clocks_ns, entries_of(settings, target, readings)};
 
     report->cursor = 0;
     if (source.entries.count == 0)

@@ -79,10 +79,10 @@ static void announce(const struct run *run, const char *event, bool paused) {
 static void note_paused(struct run *run, bool paused) {
     bank_time(run);
     run->paused = paused;
-    run->resume_at = NEVER;
 }
 
 static void set_paused(struct run *run, bool paused) {
+    run->resume_at = NEVER;
     measurement_pause(&run->measurement, paused);
     note_paused(run, paused);
     announce(run, NULL, paused);
@@ -135,7 +135,7 @@ static struct readings stop_counting(struct run *run, bool print) {
         measurement_pause(&run->measurement, true);
     if (print && settings->interval_ns > 0)
         print_interval(run);
-    run->interval_at = run->check_at = NEVER;
+    run->resume_at = run->interval_at = run->check_at = NEVER;
     run->concluded = true;
     return reports_whole_run(settings) ? measurement_read(&run->measurement, false) : (struct readings){0};
 }
@@ -169,7 +169,7 @@ static void end_interval(struct run *run) {
 /* 0 for never. */
 static uint64_t check_interval(const struct session *session) {
     const enum target_kind kind = session->target.kind;
-    if (kind == TARGET_PROCESSES || kind == TARGET_THREADS || kind == TARGET_USER || kind == TARGET_ALL_THREADS)
+    if (kind == TARGET_PROCESSES || kind == TARGET_THREADS || kind == TARGET_USER)
         return TASK_CHECK_NS;
     return kind == TARGET_CGROUPS && !session->settings.command ? END_CHECK_NS : 0;
 }

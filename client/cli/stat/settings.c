@@ -120,8 +120,10 @@ static int take_split(struct settings *settings, const struct arguments *argumen
             settings->by = splits[i].by;
     if (no_merge && !settings->by && asks_for_whole_cpus(arguments))
         settings->by = "cpu";
-    settings->by_pmu = no_merge || (called_as_perf() && settings_split_by(settings, "cpu") &&
-                                    !arguments_have(arguments, "hybrid-merge"));
+    /* To perf, -A and --no-merge are one option. A metric is of all its PMUs, or names one. */
+    const bool implied =
+        called_as_perf() && settings_split_by(settings, "cpu") && !arguments_have(arguments, "hybrid-merge");
+    settings->by_pmu = (no_merge || implied) && !settings->metric_only;
     settings->by_cgroup = have_any(arguments, (const char *const[]){"cgroup", "for-each-cgroup", "unit", NULL});
 
     const char *level = arguments_value(arguments, "per-cache");
