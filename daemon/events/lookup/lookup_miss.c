@@ -146,6 +146,14 @@ static bool is_meant_as_pmu(const struct written_event *event) {
     return false;
 }
 
+/* To perf, cpu/cycles/ is cycles, also on a machine that shows no core PMU. */
+static bool is_generic_on_missing_cores(struct lookup *lookup) {
+    const struct written_event *event = lookup->event;
+    struct attr attr = {0};
+    return streq(event->word, "cpu") && inventory_pmus(lookup->inventory)->n_cores == 0 &&
+           generic_parse(event->terms.items[0].name, &attr) == 0 && generic_is_core(attr.type);
+}
+
 static int miss_pmu(struct lookup *lookup) {
     const char *word = lookup->event->word;
     struct nearest nearest = {.word = word};
@@ -160,6 +168,8 @@ static int miss_pmu(struct lookup *lookup) {
         }
     /* As amd_l3 for l3, and cpu and cpu_core for each other. */
     nearest.best = related ?: nearest.best;
+    if (is_generic_on_missing_cores(lookup))
+        lookup->absence = ABSENT_GENERIC;
     return miss(lookup, lookup->event->at, &nearest, "this machine has no PMU named '%s'", word);
 }
 
