@@ -210,10 +210,15 @@ do what they say. The target is one of:
 :[ those processes; with *threads*, only those threads of them
 |[ *uid*
 :[ that user's processes
+|[ *all_processes*
+:[ every process, for root
 |[ *cpus*
 :[ whole CPUs
 |[ *cgroups*, *units*
 :[ those cgroups, on all CPUs or on *cpus*
+
+With *events*, a pause or a resumption is of those events alone. With *each_cgroup* or
+*each_pmu*, a reply also has *slices*: the same reading for each cgroup or PMU, split as *by* says.
 
 *pidfds* is the number of pidfds that are sent with the request's first byte, as
 SCM_RIGHTS. A caller in another pid namespace must use them in place of *pids*.
