@@ -207,8 +207,13 @@ int measurement_new(struct engine *engine, struct account *account, const struct
     spec = &measurement->spec;
 
     if (standing == STANDING_ORDINARY && spec->kind != METER_TASKS) {
-        const struct set_view_request request = {
-            caller, spec->plan, spec->n_defaults, spec->all_cpus ? NULL : &spec->cpus, spec->reach, &spec->cgroups};
+        const struct set_view_request request = {caller,
+                                                 spec->plan,
+                                                 spec->n_defaults,
+                                                 spec->all_cpus ? NULL : &spec->cpus,
+                                                 spec->reach,
+                                                 &spec->cgroups,
+                                                 spec->by_cpu || !spec->all_cpus};
         r = set_view_new(engine, &request, &measurement->view, error);
     }
     if (r == 0)

@@ -17,6 +17,7 @@ struct measurement_spec {
     struct attachment attachment;
     uint32_t attr_flags;
     bool paused, verbose;
+    bool by_cpu;               /* its cgroups are to be split by CPU, core and so on */
     struct cpu_caches *caches; /* if it is to be split by them; else NULL */
     size_t n_taken;            /* counters that other measurements had on the CPUs when it was asked for */
 

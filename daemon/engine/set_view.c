@@ -76,7 +76,7 @@ bool set_view_awaits_reading(const struct set *set, const struct caller *caller,
 }
 
 static bool covers(const struct set *set, const struct set_view_request *request, bool as_owner) {
-    if (set_has_cgroups(set) != (request->cgroups->count > 0) || (request->cpus && set_spec_uses_bpf(set->spec)))
+    if (set_has_cgroups(set) != (request->cgroups->count > 0) || (request->by_cpu && set_spec_uses_bpf(set->spec)))
         return false;
     for (size_t i = 0; i < request->cgroups->count; i++)
         if (!counts_cgroup(set, request->cgroups->items[i], as_owner ? request->caller : NULL))
@@ -181,7 +181,7 @@ static char *choose_source(struct set_view *view, const struct set_view_request 
     if (has_owners)
         return xasprintf("no set counts %s there%s as a job of yours; 'perfcount jobs' lists those, and for others ask "
                          "the administrator to admit you with Access=",
-                         name, request->cpus ? " by CPU" : "");
+                         name, request->by_cpu ? " by CPU" : "");
     for (const struct set_spec *spec = engine->setup->sets; spec < engine->setup->sets + engine->setup->n_sets; spec++)
         if (engine_find_dormant(engine, spec->config->name) && audience_admits(&spec->audience, request->caller) &&
             plan_find_same_event(spec->plan, request->plan, event) != SIZE_MAX)

@@ -15,6 +15,7 @@ struct set_view_request {
     const struct cpuset *cpus;   /* or NULL for all that the sets count */
     const struct cpuset *reach;  /* with CPUS: for each group of the plan, the CPUs that it takes; it too must last */
     const struct strings *cgroups;
+    bool by_cpu; /* only sets that tell CPUs apart will do */
 };
 
 /* Whether SET might serve CALLER with these cgroups after its next reading, though its last one would not. */

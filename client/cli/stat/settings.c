@@ -230,6 +230,7 @@ void settings_add_parameters(const struct settings *settings, enum side side, st
         json_put_bool(parameters, "inherit", false);
     if (settings_split_by(settings, "cache"))
         json_put_uint(parameters, "cache_level", settings->cache_level);
+    add_flag(parameters, "by_cpu", settings->by && settings->by_cgroup);
     json_put_optional(parameters, "only_pmu", settings->only_pmu);
     add_flag(parameters, "all_user", settings->all_user);
     add_flag(parameters, "all_kernel", settings->all_kernel);

@@ -105,6 +105,9 @@ static int find_only_pmu(struct measure_request *request, char **ret) {
             return 0;
         }
     }
+    /* perf calls the cores that even where they show no PMU, and then there is nothing to choose among. */
+    if (streq(request->only_pmu, "cpu") && !request->features->hardware_pmu)
+        return 0;
     return error_set(&request->error, -ENOENT,
                      "this machine has no kind of core and no PMU called '%.64s'; 'perfcount info' names them",
                      request->only_pmu);

@@ -100,7 +100,7 @@ static void write_slice(const struct measurement_reply *reply, const char *cgrou
     json_close_object(out);
 }
 
-static void write_slices(const struct measurement_reply *reply, struct buffer *out) {
+static bool write_slices(const struct measurement_reply *reply, struct buffer *out) {
     const struct measurement_spec *spec = &reply->held->measurement->spec;
     AUTO(shared_pmus_done) struct shared_pmus pmus = {0};
     if (reply->each_pmu)
@@ -111,10 +111,13 @@ static void write_slices(const struct measurement_reply *reply, struct buffer *o
         const char *cgroup = reply->each_cgroup ? spec->cgroups.items[i] : NULL;
         if (cgroup)
             write_slice(reply, cgroup, NULL, out);
-        for (size_t k = 0; k < pmus.count; k++)
+        for (size_t k = 0; k < pmus.count && out->length <= reply->most_bytes; k++)
             write_slice(reply, cgroup, &pmus.items[k], out);
+        if (out->length > reply->most_bytes)
+            return false;
     }
     json_close_array(out);
+    return true;
 }
 
 size_t measurement_reply_cost(const struct measurement_reply *reply) {
@@ -123,11 +126,12 @@ size_t measurement_reply_cost(const struct measurement_reply *reply) {
     return reading_json_cost(reply->held->measurement->spec.plan, reply->reading, reply->by, true);
 }
 
-void measurement_reply_write(const struct measurement_reply *reply, struct buffer *out) {
+bool measurement_reply_write(const struct measurement_reply *reply, struct buffer *out) {
     const struct measurement_spec *spec = &reply->held->measurement->spec;
     write_reading(reply, (struct slice){0}, out);
-    if (reply->each_cgroup || reply->each_pmu)
-        write_slices(reply, out);
+    if ((reply->each_cgroup || reply->each_pmu) && !write_slices(reply, out))
+        return false;
     json_put_bool(out, "ended", reply->reading->summary.ended);
     reading_json_write_notes(out, spec->plan, &spec->attachment.notes, reply->reading);
+    return true;
 }

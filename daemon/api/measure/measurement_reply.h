@@ -9,8 +9,10 @@ struct measurement_reply {
     const struct reading *reading;
     enum by by;
     bool raw, window, each_cgroup, each_pmu;
+    size_t most_bytes; /* past which no further slice is written */
 };
 
 /* As reading_json_cost(). */
 size_t measurement_reply_cost(const struct measurement_reply *reply);
-void measurement_reply_write(const struct measurement_reply *reply, struct buffer *out);
+/* Returns false if the slices did not fit, and what it wrote is of no use. */
+bool measurement_reply_write(const struct measurement_reply *reply, struct buffer *out);

@@ -43,6 +43,7 @@ static const struct parameter parameters[] = {
     {"cpus", PARAMETER_STRING, FIELD(cpus)},
     {"cgroups", PARAMETER_STRINGS, FIELD(cgroups)},
     {"units", PARAMETER_STRINGS, FIELD(units)},
+    {"by_cpu", PARAMETER_BOOL, FIELD(spec.by_cpu)},
     {"cache_level", PARAMETER_NUMBER, FIELD(cache_level)},
     {"on_exec", PARAMETER_BOOL, FIELD(on_exec)},
     {"paused", PARAMETER_BOOL, FIELD(spec.paused)},

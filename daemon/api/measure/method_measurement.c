@@ -11,6 +11,7 @@
 struct measurement_call {
     uint64_t id, interval_ns;
     struct measurement_reply reply;
+    bool too_long;
     struct strings events;
     bool *off; /* for each event, whether it is to be off after a pause or a resumption */
     bool paused;
@@ -122,12 +123,18 @@ static void request(struct measurement_call *state, bool paused, call_step *answ
 }
 
 static void write_reading(void *userdata, struct buffer *out) {
-    const struct measurement_call *state = userdata;
-    measurement_reply_write(&state->reply, out);
+    struct measurement_call *state = userdata;
+    state->too_long = !measurement_reply_write(&state->reply, out);
 }
 
 static void send_reading(struct call *call) {
     struct measurement_call *state = call->state;
+    if (state->too_long) {
+        call_fail_limit(call, limit_table[LIMIT_QUEUED_BYTES].key,
+                        "the slices take more than MaxQueuedBytes=%zu; ask for fewer events, cgroups or parts",
+                        state->reply.most_bytes);
+        return;
+    }
     if (state->reply.window)
         reading_hold(&state->held->mark, state->reading);
     state->answer = NULL;
@@ -144,6 +151,7 @@ static void answer_reading(struct call *call) {
     AUTO(reading_unrefp) struct reading *whole = state->reading;
     state->reading = event_switches_apply(&state->held->switches, state->held->measurement->spec.plan, whole);
     state->reply.reading = state->reading;
+    state->reply.most_bytes = server_limit(call_server(call), LIMIT_QUEUED_BYTES);
     if (measurement_reply_cost(&state->reply) > MOST_COST_ON_THE_LOOP) {
         call_offload_reply(call, write_reading, send_reading);
     } else {
