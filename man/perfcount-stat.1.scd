@@ -12,7 +12,13 @@ perfcount-stat - count events in a command, process, service or CPU
 
 *perfcount stat* takes the options of *perf-stat*(1) and reports in its layouts,
 on standard error. The counters are opened by *perfcountd*(8), so it works
-whatever *perf_event_paranoid* is.
+whatever *perf_event_paranoid* is. It follows the manual of perf 6.12. Each option
+there, and each that perf 7.2 adds, works or is listed under REFUSED OPTIONS.
+
+As in perf, a long option may be cut short while it stays unique, *--no-*_name_
+takes back every *--*_name_ before it, and *--inherit*, *--aggr* and so on take
+back the options that start with *--no-*. Of a repeated option the last counts,
+but lists of events, metrics, tasks and cgroups add up.
 
 Counting starts at the command's exec and includes its threads and children.
 The command is a child of *perfcount*, never of the daemon, and has the
@@ -31,30 +37,47 @@ if a default event is not allowed as none of them counts it. See
 
 # EVENTS
 
-*-e*, *--event* _events_
+*-e*, *--event*, *--pfm-events* _events_
 	Count these; see *perfcount-events*(7). May be repeated. Without *-e*,
-	*-M* or *--topdown*, perf's default events are counted. *duration_time*,
-	*user_time* and *system_time* give nanoseconds; the last two are known
-	only for the whole run of a measured command.
+	*-M*, *-T*, *-n* or *--topdown*, perf's default events are counted. *duration_time*,
+	*user_time* and *system_time*, also written as in *tool/duration_time/*, give
+	nanoseconds; the last two are known only for the whole run of a measured command.
 
 *--filter* _filter_
-	Filter the tracepoints of the *-e* before it. For root only.
+	Filter the tracepoints of the *-e* before it. Of several, all must hold. For
+	root only.
 
 *-M*, *--metrics* _names_
 	Compute these metrics or metric groups, and count the events they need.
 	If this machine has none of those, and nothing else is asked for, that is a
 	failure. See *perfcount-metrics*(7).
 
+*--metric-no-group*, *--metric-no-merge*, *--metric-no-threshold*
+	Do not count a metric's events as a group; do not let it use counters that
+	are open for *-e* or for another metric; count nothing for its threshold.
+	The built-in top-down and memory metrics always share their events.
+
 *--topdown*
 	Show the top-down shares, at every level that is built in for the processor.
-	For deeper ones, use *-M TopdownL3* and so on.
+
+*--td-level* _level_
+	Show those of this level alone, from 1 to 6. Levels that are not built in come
+	from the event tables. 0 changes nothing.
+
+*-T*, *--transaction*
+	The same as *-M transaction*, a group of the event tables.
 
 *-d*, *--detailed*
 	Add cache events. Up to three times, for more.
 
 *-n*, *--null*
-	Count nothing and only take the time. This needs no daemon. With *-x*, *-j*
-	or *-I* it is shown as *duration_time*.
+	Leave out the default events. With no others it only takes the time, which
+	needs no daemon, and with *-x*, *-j* or *-I* shows that as *duration_time*.
+
+*--cputype* _type_, *--pmu-filter* _pmu_
+	Count each event that this PMU has on it alone. *cpu\_* or *uncore\_* before
+	the name may be left out, as in *--cputype atom*. With a kind of core, the
+	events of other kinds are not supported.
 
 *--all-user*, *--all-kernel*
 	Count in that mode only.
@@ -71,21 +94,34 @@ neither a target nor a command, the whole machine is measured.
 *-p*, *--pid* _pids_++
 *-t*, *--tid* _tids_
 	Running processes or threads, separated by commas and numbered as in the
-	caller's pid namespace.
+	caller's pid namespace. As in perf, *-t* is ignored beside *-p*; a message
+	says so.
 
 *-u*, *--uid* _user_
 	Every process that this user, given by name or number, has now. For your
 	own uid that includes *perfcount*, so give a command or *--timeout*.
 
 *-G*, *--cgroup* _cgroups_
-	Cgroups, by their paths below the cgroup root. As in perf, a list as long
-	as the events of *-e* gives each event its own cgroup. Otherwise every
-	event is shown for every cgroup. Where perf takes an empty place in the
-	list for the whole machine, write */*.
+	Cgroups, by their paths below the cgroup root. As in perf, the places of all
+	*-G* lists go to the events of *-e* in order, and a single cgroup goes to all
+	the events before it. An event with an empty place, or with none, counts the
+	whole machine. So *-e cycles -G web -a -e cycles* counts the cgroup and then
+	the machine. A glob takes one place for all that it matches.
+
+	Where perf would refuse the line, every event is shown for every cgroup: if a
+	cgroup comes before its event, or if there is a command but no *-a* or *-C*,
+	unless the list has a place for each event or an empty one. The events of *-M*,
+	*-d* and *--topdown* are always shown for every cgroup.
+
+	Cgroups and the machine are read one after the other: for an ordinary user,
+	one *PublicInterval=* apart.
 
 *--for-each-cgroup* _cgroups_
-	The same, always with every event for every cgroup. These are paths, not
-	regular expressions.
+	Show every event for each of these. If the list has any of the signs
+	*{}[]()|\*+?^$* and is not one of existing paths, it holds extended regular
+	expressions. Each takes the cgroups in whose path it is found, in the order of
+	their names; a path starts with no slash. See *MaxRequestCGroups=* in
+	*perfcountd.conf*(5).
 
 *--unit* _units_
 	The cgroups of these systemd units. Where the perf_event controller is on
@@ -94,6 +130,8 @@ neither a target nor a command, the whole machine is measured.
 *-a*, *--all-cpus*++
 *-C*, *--cpu* _cpus_
 	Every CPU, or a list such as *0-3,8*. Ignored with *-p*, *-t* and *-u*.
+	On whole CPUs, *task-clock* and *cpu-clock* count the same, and a set with either
+	serves both.
 
 # TIMING
 
@@ -105,34 +143,63 @@ A bare number is milliseconds; *2s* and the like are understood too.
 *--interval-count* _count_
 	Stop counting after this many intervals. A command runs on to its end.
 
+*--interval-clear*
+	Clear the screen before each interval. It is for the layout for people on
+	standard error.
+
+*--summary*, *--no-csv-summary*
+	After the intervals, report the whole run. With *-x*, those lines have
+	*summary* in their first column, unless *--no-csv-summary* is given.
+
 *--timeout* _ms_
 	Stop after this long. A command is sent SIGTERM.
 
 *-D*, *--delay* _ms_
-	Start counting after this long, or with *-1* when *--control* says.
+	Start counting after this long, or with *-1* when *--control* says,
+	which must then be given.
 	*-I* and *--timeout* run from the end of the delay.
 
 *--control* *fd:*_n_[*,*_ack_] | *fifo:*_path_[*,*_ack_]
-	Take the lines *enable*, *disable* and *ping* from a descriptor or FIFO,
-	and write *ack* to the second once each has taken effect.
+	Take commands from a descriptor or FIFO, one a line, and write *ack* to the
+	second once each has taken effect. See CONTROL.
 
 *-r*, *--repeat* _count_
 	Run the command this often, and report each mean with its standard error.
 	With 0, report each run until interrupted. A run that loses the daemon is
-	the last.
+	the last. With *-I*, each run has its own intervals, and *--summary* has the
+	means. With no command, *--timeout* or *--interval-count* must end each run.
+
+*--table*
+	List the time of each run of *-r*, in the layout for people.
+
+*--pre* _line_, *--post* _line_
+	Run this with */bin/sh* before each run, or after each that succeeds. It is
+	not counted. If it fails, no further run is made and the status is 125.
 
 *-S*, *--sync*
 	Call *sync*(2) before each run.
 
 # REPORT
 
-*-A*, *--no-aggr*, *--per-core*, *--per-die*, *--per-socket*, *--per-node*
-	A line for each CPU, core and so on. They need whole CPUs as the target,
-	and do not combine with *-G*.
+*-A*, *--no-aggr*, *--per-core*, *--per-cache*[*=L*_n_], *--per-cluster*, *--per-die*, *--per-socket*, *--per-node*
+	A line for each CPU, core and so on, in each cgroup if there are any. They
+	need whole CPUs or cgroups as the target. Of several, the first in this list
+	counts. Caches are those of the last level, or of *L1* to *L4*, and are numbered
+	by their first CPU. A set with *Method=bpf* cannot serve cgroups that are split so.
 
 *--per-thread*
 	A line for each thread that was attached, with what it went on to create.
-	It needs *-p*, *-t* or *-u*.
+	It needs *-p*, *-t* or *-u*. Root may also give *-a*, for every thread of the
+	machine that counted more than 0.
+
+*--no-merge*
+	A line for each PMU of an event that has several, as in *cycles [cpu_atom]*.
+	On whole CPUs it implies *-A*, unless another split is given.
+
+*--metric-only*
+	No counts, but a column for each metric, under a line of headings. A metric
+	without a value is *-*, an empty field with *-x*, and *none* with *-j*, where
+	the headings are the keys.
 
 *--no-scale*
 	Show counts as read, without making up for the time in which the hardware
@@ -148,11 +215,19 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	perf's JSON layout: one object a line.
 
 *-B*, *--big-num*, *--no-big-num*
-	Always or never put commas between thousands in the layout for people. By
-	default they appear if the locale groups digits.
+	The layout for people has the decimal point and the grouping of *LC_NUMERIC*.
+	*--no-big-num* leaves out the grouping, and *-B* puts commas between thousands
+	where numbers would be as in the C locale. CSV and JSON never follow the locale.
 
 *-o*, *--output* _file_, *--append*, *--log-fd* _fd_
-	Report to a file, to its end, or to an open descriptor.
+	Report to a file, to its end, or to an open descriptor. In a file, a line
+	*# started on* comes first, except with *-j*.
+
+*--quiet*
+	Write no report and no remark. Failures are still told.
+
+*--scale*, *--hybrid-merge*, *--no-affinity*
+	These ask for what *perfcount* does anyway.
 
 *-v*, *--verbose*
 	Show each attr as it was opened, and every remark in every layout.
@@ -170,6 +245,72 @@ Remarks below the report say why anything did not count. With *-x* or *-j* they
 go to standard error if the report goes elsewhere. If both would share standard
 error, only those about a count that failed, is too low, was cut short or covers
 other CPUs or intervals than were asked for are written, as lines that start with *#* or as objects with the one key *note*.
+
+# CONTROL
+
+*enable*, *disable*
+	Start or stop counting all events.
+
+*enable* _event_, *disable* _event_
+	The same for the events that are shown by this name, and for the groups that
+	they lead. While others count, a disabled event keeps its place on the PMU,
+	and what it counts is left out. The three clocks cannot be switched.
+
+*evlist* [*-v* | *-g* | *-F*]
+	List the events on standard error: with their attrs, in their groups, or with
+	their sampling period of 0.
+
+*stop*
+	End the counting and the repeats, and write the report. A command runs on to
+	its end.
+
+*ping*
+	Do nothing.
+
+As in perf, each of these is acknowledged even if its argument is wrong, which a
+message then says. Any other line, *snapshot* too, gets a message and no *ack*.
+
+# THE NAME PERF
+
+For tools that have the name *perf* built in, _/usr/lib/perfcount/perf_ is a link to
+*perfcount*. Put its folder first on the path for that tool alone, or give the tool the
+link itself:
+
+	PATH=/usr/lib/perfcount:$PATH ./benchmark.sh
+
+Under that name *perfcount* serves *stat*, *list*, *record* and *version*, and refuses
+other commands. It finds the daemon by *PERFCOUNT_SOCKET* or at the default path. *stat*
+then also takes these habits of perf's:
+
+- Of a repeated *-p*, *-t* or *--for-each-cgroup*, the last counts.
+- *--topdown* implies *--metric-only*, and *-A* implies *--no-merge*.
+- *-B* adds no commas of its own, and the heading names no cgroup.
+- *Events enabled* and the like are written to standard error, as otherwise only
+  with *-v*.
+
+# REFUSED OPTIONS
+
+[[ *Option*
+:< *Why*
+|[ *record*, *report*
+:< Counts are not kept in _perf.data_. Put *--* before a command of such a name.
+|[ *-g*, *--group*
+:< perf has dropped it too. Write the group in braces.
+|[ *-b*, *--bpf-prog*
+:< The daemon attaches nothing to another's BPF program.
+|[ *--bpf-counters*, *--bpf-attr-map*
+:< The daemon shares counters in its own way; see *perfcount-sharing*(7).
+|[ *--iostat*
+:< PCIe ports are not mapped to counters. Name the *uncore_iio* events.
+|[ *--smi-cost*
+:< It would set *freeze_on_smi* for the whole machine. Count *msr/smi/*.
+|[ *--percore-show-thread*
+:< The term *percore* has no effect here. Use *--per-core*.
+|[ *--record-tpebs*, *--tpebs-mode*
+:< Retirement latencies come from samples, and *stat* takes none.
+
+Options that would have no effect are refused too: *--table* with *-x* or *-j*, and
+*-D -1* without *--control*.
 
 # WHAT CAN BE LOST
 
@@ -205,7 +346,8 @@ Both of these are holes. They lower the running percentage, get a remark and fai
 
 # DIFFERENCES FROM PERF
 
-- An option of perf's that is not listed here is refused by name.
+- _.perfconfig_ is not read. Of perf's *tool* events there are only the three clocks.
+- JSON has the keys of perf 6.1 and 6.12, and *metric-value* is a number, as in 6.1.
 - A command that a signal ends, that of *--timeout* too, gives 128 plus the
   signal, where perf gives 0. With *-r*, the status is that of the last run that
   failed.

@@ -1,6 +1,7 @@
 """perfcount stat against a scripted daemon: its requests, its arithmetic, and states that need a busy PMU."""
 
 import csv
+import functools
 import json
 import os
 import re
@@ -12,17 +13,18 @@ from scripted import HOSTILE, HOSTILE_SHOWN, SECOND, event, reading
 CLOCK = event(2 * SECOND)
 
 
+def serve_readings(scripted, *readings, notes=(), **opened):
+    queue = [{"window_ns": SECOND, **each} for each in readings]
+    return scripted(
+        Measure={"id": 1, "events": list(readings[0]["events"]), "notes": list(notes), **opened},
+        ReadMeasurement=lambda _: {"reading": queue.pop(0), "ended": False, "notes": []},
+        CloseMeasurement={},
+    )
+
+
 @pytest.fixture
 def measuring(scripted):
-    def start(*readings, notes=(), **opened):
-        queue = [{"window_ns": SECOND, **each} for each in readings]
-        return scripted(
-            Measure={"id": 1, "events": list(readings[0]["events"]), "notes": list(notes), **opened},
-            ReadMeasurement=lambda _: {"reading": queue.pop(0), "ended": False, "notes": []},
-            CloseMeasurement={},
-        )
-
-    return start
+    return functools.partial(serve_readings, scripted)
 
 
 def table(server, *arguments, **options):

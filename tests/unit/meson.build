@@ -29,7 +29,7 @@ unit_tests = {
     'archive': have_sqlite ? ['archive'] : [],
     'client': ['client_text'],
     'common': ['common'],
-    'engine': ['measuring', 'rivals', 'sharing'],
+    'engine': ['measuring', 'rivals', 'sharing', 'slices'],
     'events': ['event_pmus', 'event_text', 'listing', 'tables'] + (have_libpfm ? ['vendor'] : []),
     'host': ['pmu_field'],
     'meter': ['counting', 'sample_records', 'topdown_counting', 'uncore'],
