@@ -94,7 +94,7 @@ neither a target nor a command, the whole machine is measured.
 *-p*, *--pid* _pids_++
 *-t*, *--tid* _tids_
 	Running processes or threads, separated by commas and numbered as in the
-	caller's pid namespace. As in perf, *-t* is ignored beside *-p*; a message
+	caller's pid namespace. As in perf, *-t* is ignored beside *-p*; a remark
 	says so.
 
 *-u*, *--uid* _user_

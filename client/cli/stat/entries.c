@@ -106,7 +106,7 @@ static void add_events(struct builder *builder, const struct place *place, struc
     const struct side_events *events = &builder->sides[place->side];
     const json_object *slices = field(events->reply, "slices");
     const struct pane pane = find_pane(builder, place);
-    for (size_t event = range.first; event < range.first + range.count; event++) {
+    for (size_t event = range.first; event < MIN(range.first + range.count, events->count); event++) {
         const char *key = events->items[event].key;
         const size_t before = builder->entries.count;
         for (size_t i = 0; i < item_count(slices); i++) {

@@ -225,8 +225,6 @@ int target_init(struct target *target, const struct arguments *arguments, const 
         take_command(target, arguments);
     else if (whole_cpus && !settings->quiet)
         output_notice("-a and -C are ignored, as tasks are counted wherever they run");
-    if (target->kind == TARGET_PROCESSES && arguments_have(arguments, "tid") && !settings->quiet)
-        output_notice("-t is ignored beside -p, as in perf");
     return check_split(target, settings->by, error);
 }
 

@@ -157,14 +157,14 @@ static struct machine *machine_with_caches(void) {
 
 TEST(caches_and_clusters_are_named_as_perf_names_them) {
     static const struct {
-        int level;
         const char *by, *parts, *cpus;
+        int level;
         bool wider;
     } cases[] = {
-        {0, "cache", "[\"S0-D0-L3-ID0\",\"S0-D0-L3-ID1\"]", "[4,4]", false},
-        {2, "cache", "[\"S0-D0-L2-ID0\",\"S0-D0-L2-ID2\",\"S0-D0-L2-ID4\",\"S0-D0-L2-ID6\"]", "[2,2,2,2]", true},
-        {4, "cache", "[\"S0-D0-L4-ID-1\"]", "[8]", false},
-        {0, "cluster", "[\"S0-D0-CLS0\",\"S0-D0-CLS8\"]", "[4,4]", true},
+        {"cache", "[\"S0-D0-L3-ID0\",\"S0-D0-L3-ID1\"]", "[4,4]", 0, false},
+        {"cache", "[\"S0-D0-L2-ID0\",\"S0-D0-L2-ID2\",\"S0-D0-L2-ID4\",\"S0-D0-L2-ID6\"]", "[2,2,2,2]", 2, true},
+        {"cache", "[\"S0-D0-L4-ID-1\"]", "[8]", 4, false},
+        {"cluster", "[\"S0-D0-CLS0\",\"S0-D0-CLS8\"]", "[4,4]", 0, true},
     };
     AUTO(sim_freep) struct sim *sim = sim_started(machine_with_caches(), "[Set system]");
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
