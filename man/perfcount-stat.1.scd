@@ -197,7 +197,8 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	On whole CPUs it implies *-A*, unless another split is given.
 
 *--metric-only*
-	No counts, but a column for each metric, under a line of headings. A metric
+	No counts, but a column for each metric, under a line of headings: those of
+	*-M* if it is given, and else all that the events give. A metric
 	without a value is *-*, an empty field with *-x*, and *none* with *-j*, where
 	the headings are the keys.
 

@@ -222,9 +222,10 @@ def test_metric_only_has_a_column_for_each_metric(measuring):
         "lacking": {"value": None, "unit": "GHz", "event": "b"},
     }
     events = {"a": event(3, parts={"value": [1, 2]}), "b": event(None, "unsupported")}
-    server = measuring(*[reading(events, by="cpu", parts=["0", "1"], metrics=metrics)] * 5)
+    server = measuring(*[reading(events, by="cpu", parts=["0", "1"], metrics=metrics)] * 6)
     heading = ["cpu", "insn per cycle", "% m,1", ""]
     assert table(server, "--metric-only", "-aA") == [heading, ["CPU0", "-1.000", "20.000", ""], ["CPU1", "", "30.000", ""]]
+    assert table(server, "--metric-only", "-aA", "-M", "m")[0] == ["cpu", "% m,1", ""]
     last = server.client("stat", "--metric-only", "-j", "-aA", "true").stderr.splitlines()[-1]
     assert json.loads(last) == {"cpu": "1", "insn per cycle": "none", "% m,1": "30.000"}
     lines = server.client("stat", "--metric-only", "-aA", "true").stderr.splitlines()[3:6]

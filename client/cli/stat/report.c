@@ -108,15 +108,19 @@ static char *label_metric(const struct value *metric, bool asked) {
     return asked ? xasprintf("%s (%s)", metric->unit, metric->name) : xstrdup(metric->unit);
 }
 
-/* The events of one level of top-down may give the others too. */
-static bool is_of_another_level(const struct settings *settings, struct member metric) {
-    return settings->topdown_level > 0 && !field_bool(metric.value, "asked") && text_after(metric.key, "topdown_");
+/* Events give more metrics than were asked for. Those would shift columns, or show other levels of top-down. */
+static bool is_unwanted(const struct settings *settings, struct member metric) {
+    if (field_bool(metric.value, "asked"))
+        return false;
+    if (text_after(metric.key, "topdown_"))
+        return settings->topdown_level > 0;
+    return settings->metric_only && settings->metrics.count > 0;
 }
 
 static void add_metric(const struct source *source, struct line *line, const struct cell *cell, struct member metric) {
     const bool asked = field_bool(metric.value, "asked"), columns = source->settings->metric_only;
     const struct value value = value_of_metric(cell->reading, metric, cell->part);
-    if (is_of_another_level(source->settings, metric) || (!asked && streq(value.state, "unsupported")))
+    if (is_unwanted(source->settings, metric) || (!asked && streq(value.state, "unsupported")))
         return;
 
     /* Columns that differ only in their modes or PMUs need their names to tell them apart. */
