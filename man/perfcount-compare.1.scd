@@ -149,7 +149,8 @@ hundreds: where they are *always* on, have the benchmark turn them off with
 
 *--save* keeps the totals of the whole target, however the report is split, and
 scaled even with *--no-scale*. It always adds *duration_time*, and for a measured
-command *user_time* and *system_time*. It does not combine with *-I* or *-r 0*.
+command *user_time* and *system_time*. It does not combine with *-I*, *-r 0*,
+or a *-G* that gives the events different cgroups.
 The file holds the command line and the host's name, but not the environment.
 
 A file that cannot be written is refused before the first run. It is replaced at

@@ -176,6 +176,10 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	Run this with */bin/sh* before each run, or after each that succeeds. It is
 	not counted. If it fails, no further run is made and the status is 125.
 
+*--warmup* _count_
+	First run the command this often, and discard those counts, so that caches are
+	filled. A warm-up that fails sets the exit status as any run does. Not with *-I*.
+
 *-S*, *--sync*
 	Call *sync*(2) before each run.
 
@@ -229,6 +233,9 @@ A bare number is milliseconds; *2s* and the like are understood too.
 
 *--scale*, *--hybrid-merge*, *--no-affinity*
 	These ask for what *perfcount* does anyway.
+
+*--save* _file_
+	Also save each repetition's counts, for *perfcount-compare*(1).
 
 *-v*, *--verbose*
 	Show each attr as it was opened, and every remark in every layout.

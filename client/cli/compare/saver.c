@@ -12,8 +12,8 @@
 
 /* The options of stat that change what a count covers without changing its name. */
 static const char *const telling_options[] = {
-    "all-cpus",        "all-kernel", "all-user", "cgroup", "cpu",     "delay", "filter",
-    "for-each-cgroup", "no-inherit", "pid",      "tid",    "timeout", "uid",   "unit",
+    "all-cpus",        "all-kernel", "all-user", "cgroup",     "cpu", "cputype", "delay", "filter",
+    "for-each-cgroup", "no-inherit", "pid",      "pmu-filter", "tid", "timeout", "uid",   "unit",
 };
 
 static void note_options(struct saved_run *run, const struct arguments *arguments) {

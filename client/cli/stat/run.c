@@ -110,6 +110,7 @@ static void record(struct run *run, const struct readings *readings, const struc
     double clocks_ns[N_CLOCK_KINDS];
     read_clocks(readings, run->counted_ns, usage, clocks_ns);
     report_add(&session->report, &session->settings, &session->target, readings, clocks_ns);
+    saver_add(&session->saver, readings_first(readings), clocks_ns);
 }
 
 static void print_interval(struct run *run) {
@@ -317,11 +318,12 @@ static int finish(struct run *run) {
         footnotes_add(&session->report.footnotes, settings->command[0], strsignal(end.signal), false);
     if (due)
         record(run, &readings, session->target.kind == TARGET_COMMAND ? &end.usage : NULL);
-    if (settings->repeat != 1 || settings->post)
+    saver_set_status(&session->saver, end.status);
+    if (settings->repeat != 1 || settings->post || settings->warmup > 0)
         measurement_close(&run->measurement);
 
     const bool targets_ended = !settings->command && (run->measurement.ended || run->n_exited > 0);
-    session->over |= run->measurement.lost || end.signal == SIGINT || targets_ended;
+    session->over |= run->measurement.lost || end.signal == SIGINT || targets_ended || session->saver.overfull;
     session->report.flawed |= run->measurement.lost;
     return run->measurement.lost && !settings->command ? EXIT_OWN_FAILURE : end.status;
 }

@@ -12,6 +12,7 @@ void session_done(struct session *session) {
     control_done(&session->control);
     signals_done(&session->signals);
     report_done(&session->report);
+    saver_done(&session->saver);
     if (session->output_fd != STDERR_FILENO)
         closep(&session->output_fd);
 }
@@ -42,6 +43,20 @@ static int open_output(struct session *session) {
     return output_flush(&out, session->output_fd, error);
 }
 
+static int open_saver(struct session *session) {
+    const struct settings *settings = &session->settings;
+    const struct event_list *events = &settings->events;
+    const bool several_targets =
+        events->paired && (events->cgroups.count > 1 || event_list_has_side(events, SIDE_MACHINE));
+    if (several_targets && arguments_have(&session->invocation->arguments, "save"))
+        return error_set(&session->invocation->error, -EINVAL,
+                         "--save keeps the totals of one target, so -G cannot give the events different cgroups");
+
+    const struct saver_plan plan = {settings->command, settings->repeat, settings->warmup, settings->interval_ns > 0,
+                                    settings_need_daemon(settings, SIDE_TARGET)};
+    return saver_init(&session->saver, session->invocation, &plan);
+}
+
 int session_init(struct session *session, struct invocation *invocation) {
     *session = (struct session){.invocation = invocation, .control = CONTROL_NONE, .output_fd = STDERR_FILENO};
     const struct arguments *arguments = &session->invocation->arguments;
@@ -49,6 +64,8 @@ int session_init(struct session *session, struct invocation *invocation) {
     const char *control = arguments_value(arguments, "control");
 
     int r = settings_init(&session->settings, arguments, error);
+    if (r >= 0)
+        r = open_saver(session);
     if (r >= 0 && control)
         r = control_open(&session->control, control, error);
     if (r >= 0)

@@ -3,6 +3,7 @@
 
 #include "client/cli/child.h"
 #include "client/cli/command.h"
+#include "client/cli/compare/saver.h"
 #include "client/cli/stat/control.h"
 #include "client/cli/stat/report.h"
 
@@ -13,6 +14,7 @@ struct session {
     struct control control;
     struct signals signals;
     struct report report;
+    struct saver saver;
     int output_fd;
     /* Runs begun, and intervals printed. */
     uint64_t n_runs, n_intervals;

@@ -88,6 +88,7 @@ static int take_times(struct settings *settings, const struct arguments *argumen
         arguments_duration(arguments, "interval-print", NS_PER_MS, true, &settings->interval_ns, error) < 0 ||
         arguments_duration(arguments, "timeout", NS_PER_MS, true, &settings->timeout_ns, error) < 0 ||
         arguments_number(arguments, "interval-count", 0, INT_MAX, &settings->interval_count, error) < 0 ||
+        arguments_number(arguments, "warmup", 0, INT_MAX, &settings->warmup, error) < 0 ||
         arguments_number(arguments, "repeat", 0, INT_MAX, &settings->repeat, error) < 0)
         return -EINVAL;
     settings->start_paused = until_told || settings->delay_ns > 0;
@@ -110,6 +111,8 @@ static int take_times(struct settings *settings, const struct arguments *argumen
         return error_set(error, -EINVAL, "--table with -I needs --summary, of which it is a part");
     if (settings->repeat != 1 && !settings->command && settings->timeout_ns + settings->interval_count == 0)
         return error_set(error, -EINVAL, "-r needs a command to repeat, or --timeout or --interval-count");
+    if (settings->warmup > 0 && (!settings->command || intervals))
+        return error_set(error, -EINVAL, "--warmup needs a command to run, and cannot be used with -I");
     return 0;
 }
 

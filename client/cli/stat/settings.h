@@ -35,6 +35,7 @@ struct settings {
     uint64_t interval_count;
     /* 0 is for ever. */
     uint64_t repeat;
+    uint64_t warmup;
 
     enum style style;
     const char *separator;

@@ -1,6 +1,7 @@
 #include "client/cli/stat/layout.h"
 #include "client/cli/stat/options.h"
 #include "client/cli/stat/run.h"
+#include "client/cli/stat/warmup.h"
 #include "client/ui/output.h"
 
 /* Runs the LINE of --pre or --post, if there is one. A failure ends the runs, as later ones would not be like for like.
@@ -33,7 +34,7 @@ static int run_with_hooks(struct session *session) {
 /* The status is that of the last run that failed, so that one bad run of many is not lost in the mean. */
 static int run_all(struct session *session) {
     const uint64_t repeat = session->settings.repeat;
-    int status = 0;
+    int status = warm_up(session, run_with_hooks);
     for (uint64_t i = 0; (repeat == 0 || i < repeat) && !session->over && !session->write_failed; i++) {
         const int r = run_with_hooks(session);
         status = r ?: status;
@@ -45,7 +46,7 @@ static int run_all(struct session *session) {
         session->over |= child_relay_signal(&(struct child){0}, &session->signals);
     }
     session_print_report(session);
-    return status;
+    return saver_finish(&session->saver, status, session->over);
 }
 
 static int run(struct invocation *invocation) {
