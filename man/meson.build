@@ -1,6 +1,7 @@
 scdoc = find_program('scdoc', required: get_option('man'), native: true)
 pages = [
     'perfcount-archive.5',
+    'perfcount-compare.1',
     'perfcount-events.7',
     'perfcount-exporter.8',
     'perfcount-jobs.7',

@@ -119,6 +119,10 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	Sample a command or a process of your own, and write _perf.data_. See
 	*perfcount-record*(1).
 
+*compare* [_options_] _old_ _new_
+	Compare two runs that *stat --save* wrote, and fail if a count rose by more
+	than a bound. See *perfcount-compare*(1).
+
 *list* [*-a*|*--all*] [_options_] [_pattern_...]
 	List the events and metrics that can be counted here, each with its
 	aliases, its description, its unit in parentheses, and its encoding or
@@ -482,7 +486,9 @@ apostrophe before it.
 |  4
 :  not allowed
 |  5
-:  *get* has no value to give, or nothing is kept of the span
+:  *get* has no value to give, or nothing is kept of the span, or *compare* has none to judge
+|  6
+:  *compare* found a rise above a bound
 
 *stat*, *record* and *lease* return their command's status: 128 plus the signal if one
 ended it, 126 if it cannot be run, and 127 if it is not found. Any failure of

@@ -8,10 +8,10 @@
 #include "common/wire.h"
 
 static const struct command *const commands[] = {
-    &read_command,   &get_command,      &watch_command,   &history_command, &jobs_command,
-    &top_command,    &snapshot_command, &check_command,   &stat_command,    &record_command,
-    &report_command, &list_command,     &explain_command, &bpf_command,     &info_command,
-    &status_command, &selftest_command, &lease_command,   &reload_command,
+    &read_command,   &get_command,      &watch_command,    &history_command, &jobs_command,
+    &top_command,    &snapshot_command, &check_command,    &stat_command,    &compare_command,
+    &record_command, &report_command,   &list_command,     &explain_command, &bpf_command,
+    &info_command,   &status_command,   &selftest_command, &lease_command,   &reload_command,
 };
 
 static const struct option_entry global_options[] = {

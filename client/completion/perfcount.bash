@@ -69,7 +69,7 @@ _perfcount_value() {
     stat:-M | stat:--metrics) _perfcount_offer_item < <(_perfcount_listed metric) ;;
     *:-p | *:--pid | stat:-t | stat:--tid) _perfcount_offer_item < <(command ps -A -o pid= | tr -d ' ') ;;
     stat:-u | stat:--uid | jobs:--uid) _perfcount_offer "" "$cur" < <(compgen -u) ;;
-    *:-o | *:--output | :--socket) _filedir ;;
+    *:-o | *:--output | stat:--save | :--socket) _filedir ;;
     record:--call-graph) _perfcount_offer "" "$cur" < <(printf '%s\n' fp dwarf) ;;
     report:-i | report:--input | report:--kallsyms | report:--root | report:--debug-dir) _filedir ;;
     report:--by) _perfcount_offer_item < <(printf '%s\n' function file thread process) ;;
@@ -88,6 +88,7 @@ _perfcount_operand() {
     :* | help:1) _perfcount_offer "" "$cur" < <(_perfcount_ask --help | sed -En 's/^  ([a-z]+)  .*/\1/p') ;;
     read:* | watch:* | top:* | history:1 | get:1 | check:1) _perfcount_offer "" "$cur" < <(_perfcount_sets) ;;
     report:1) _filedir ;;
+    compare:1 | compare:2) _filedir ;;
     jobs:1) _perfcount_offer "" "$cur" < <(_perfcount_cgroup_sets) ;;
     get:2 | check:2) _perfcount_offer_item < <(_perfcount_names_in_sets "$2") ;;
     explain:*) _perfcount_offer_event ;;

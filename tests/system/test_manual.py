@@ -68,7 +68,7 @@ def test_each_command_line_gets_as_far_as_the_daemon(programs, scratch):
             if call[:2] == ("list", "sdt"):
                 assert done.returncode == 0, done.stderr
                 continue
-            expected = "cannot open " if call[0] == "report" else "cannot reach the daemon"
+            expected = {"report": "cannot open ", "compare": "cannot read '"}.get(call[0], "cannot reach the daemon")
             assert expected in f"{done.stdout}{done.stderr}", call
 
 
