@@ -13,9 +13,10 @@ fuzz_targets = [
     'requests',
     'samples',
     'recording',
+    'saved_run',
 ]
 
 foreach name : fuzz_targets
-    tested = {'clocks': client, 'kept_state': restart_rig, 'recording': report}.get(name, support)
+    tested = {'clocks': client, 'kept_state': restart_rig, 'recording': report, 'saved_run': client}.get(name, support)
     executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: tested, link_args: '-fsanitize=fuzzer')
 endforeach

@@ -27,7 +27,7 @@ executable('record_kept_state', 'store/fixtures/record.c', dependencies: restart
 unit_tests = {
     'api': ['describe', 'failures', 'late_names', 'limits', 'sample_events', 'serving'],
     'archive': have_sqlite ? ['archive'] : [],
-    'client': ['client_text'],
+    'client': ['client_text', 'mann_whitney'],
     'common': ['common'],
     'engine': ['measuring', 'rivals', 'sharing', 'slices'],
     'events': ['event_pmus', 'event_text', 'listing', 'tables'] + (have_libpfm ? ['vendor'] : []),
@@ -40,7 +40,7 @@ unit_tests = {
     'store': ['format', 'kept_state', 'ledger'],
 }
 # The client and the daemon are separate programs, and each has names of the other's.
-other_dependencies = {'client_text': [client, cmocka], 'kept_state': restart_rig}
+other_dependencies = {'client_text': [client, cmocka], 'mann_whitney': [client, cmocka], 'kept_state': restart_rig}
 # These tests stand in for the calls named, which the linker cannot arrange under LTO.
 wrapped_calls = {
     'failures': ['openat64', 'opendir'],
