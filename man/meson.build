@@ -4,6 +4,7 @@ pages = [
     'perfcount-compare.1',
     'perfcount-events.7',
     'perfcount-exporter.8',
+    'perfcount-howto.7',
     'perfcount-jobs.7',
     'perfcount-metrics.7',
     'perfcount-probes.7',

@@ -17,30 +17,8 @@ states and holes, and each job with its owner, times and totals. It keeps nothin
 
 *read*, *get*, *check*, *history* and *jobs* of *perfcount*(1) take *--since* and *--until*, and
 *perfcount-top*(1) takes *--at*. They join the archive, the history in memory and the live
-counters. Without a state directory they answer from memory alone.
-
-# THE SERVICE WAS SLOW AT 03:00
-
-As root, see what changed on the machine, and when:
-
-```
-perfcount history system --since 02:45 --until 03:15
-```
-
-Say that page faults rose from 02:58 to 03:07. See who had the most faults, or with
-*--sort cpu-clock* the most CPU time, in each of those minutes:
-
-```
-perfcount history jobs --top 3 --sort page-faults --since 02:55 --until 03:10
-```
-
-Then see whose job that was, when it began and ended, and what it used in all:
-
-```
-perfcount jobs --cgroup '*/backup.service' --since 02:55 --until 03:10
-```
-
-For an earlier day, write *'yesterday 03:00'* or *'2026-12-24 03:00'*.
+counters. Without a state directory they answer from memory alone. *perfcount-howto*(7) follows
+an incident back to its job.
 
 # SPANS
 

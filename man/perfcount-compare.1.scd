@@ -58,6 +58,8 @@ A gate has *no value*, and does not pass, if in either run:
 Estimates are judged, with a warning. To refuse them, give *stat* *--strict*.
 Each gate that does not pass gets a line on standard error.
 
+*perfcount-howto*(7) has a script that gates a CI job.
+
 # NOISE
 
 _P_ is from the two-sided Mann-Whitney U test of the two runs' repetitions. It is
@@ -111,39 +113,6 @@ They follow the table, and do not change the exit status by themselves.
 :  a value is partial or missing, with the reason
 |  exit_status
 :  the command failed
-
-# GATING A CI JOB
-
-Time varies with whatever else the runner does. Instructions in user mode hardly
-do. Most hosted runners have no PMU to count them, but page faults need none, and
-show a program that touches more memory. They do not show one that only computes
-more.
-
-Install *perfcountd*(8) on the runner; a job in a container needs its socket
-mounted. Build the target branch in _base_ and the change in _head_, and measure
-both in the one job, so that the machine, the kernel and the libraries are the
-same:
-
-```
-#!/bin/sh -e
-event=instructions:u
-if ! perfcount stat --strict -e $event -- true 2>/dev/null; then
-    echo "cannot count $event here; gating on page-faults" >&2
-    event=page-faults
-fi
-perfcount stat -e $event -r 10 --warmup 1 --save base.json -- base/benchmark
-perfcount stat -e $event -r 10 --warmup 1 --save head.json -- head/benchmark
-perfcount compare base.json head.json --fail-above $event=2% --markdown > summary.md
-```
-
-The script's status is the job's. Post _summary.md_ in a step that also runs
-after a failure; on GitHub Actions, append it to *$GITHUB_STEP_SUMMARY*.
-
-Give the benchmark fixed input, and enough work that starting it is a small part.
-The layout of the address space moves a count by a few page faults, which matters
-in a program that has only a hundred. Transparent huge pages can move it by
-hundreds: where they are *always* on, have the benchmark turn them off with
-*PR_SET_THP_DISABLE*.
 
 # SAVING
 

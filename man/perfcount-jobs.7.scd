@@ -7,7 +7,7 @@ perfcount-jobs - counting every service, container and job, and showing each to 
 # DESCRIPTION
 
 A job is one life of a cgroup under one owner. *perfcount jobs* lists those that run
-and those that have ended, and *perfcount*(1) has examples. Any set with *CGroups=*
+and those that have ended, and *perfcount-howto*(7) has examples. Any set with *CGroups=*
 has jobs. In its readings a cgroup goes by its name, and counts on when that is used
 again, as when a service restarts.
 

@@ -6,7 +6,7 @@ perfcount - read Linux performance counters without privileges
 
 # SYNOPSIS
 
-*perfcount* [*--socket* _path_] _command_ [_arguments_]
+*perfcount* [*--socket* _path_] [_command_ [_arguments_]]
 
 *perfcount* [_command_] *--help*++
 *perfcount* *--version*
@@ -16,6 +16,10 @@ perfcount - read Linux performance counters without privileges
 *perfcount* asks *perfcountd*(8) for numbers. The daemon keeps _sets_ of events
 counting on every CPU, and opens _measurements_ of a command or a process on
 request. What a user may see is in *perfcount-security*(7).
+
+With no command, and on a terminal, it shows in one screen how busy the machine has been
+in the last 10 seconds, which jobs lead, and what cannot be counted. Elsewhere it prints
+its usage, with status 2.
 
 Commands print for people. With *--json* they print the parameters of each
 reply on one line; *perfcount-protocol*(7) describes them. Any spelling of an
@@ -35,6 +39,9 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
 	Show the totals of the sets, or of all that you may read, with their
 	rates and metrics over about the last 10 seconds. With *--by*, show a row
 	of totals for each part; with *--by cgroup --last*, a row of rates.
+
+	On a terminal the rates come first, and an event that the machine lacks has no row,
+	only its reason at the end.
 
 	It takes all the options under *SELECTING*, and *--json*, *--csv* or
 	*--prometheus*, whose series are in *perfcount-exporter*(8).
@@ -496,6 +503,8 @@ their own is 125. *check* has the statuses of a plug-in.
 
 # EXAMPLES
 
+*perfcount-howto*(7) has longer ones, by task.
+
 Context switches on each CPU:
 
 	perfcount read system --by cpu -e cs
@@ -508,58 +517,13 @@ An alert when instructions per cycle fall:
 
 	perfcount check cpu ipc --last 5m -w 0.5: -c 0.2:
 
-Yesterday's instructions per cycle. *perfcount-archive*(5) shows how to look into an incident.
+Yesterday's instructions per cycle:
 
 	perfcount get cpu ipc --since yesterday --until today
 
-## Finding a noisy container
-
-As root, list the jobs that fault most, among those that ran in the last hour:
-
-	perfcount jobs --since -1h --sort page-faults --top 10
-
-Those are totals over each job's life, which favour old jobs. For the rates of
-Docker's containers in the last five minutes, and then the past of one of them:
-
-```
-perfcount read jobs --cgroup '*docker*' --by cgroup --last 5m --sort cpu-clock
-perfcount history jobs --cgroup '*0123456789ab*' --last 10m
-```
-
-*perfcount top jobs* shows the rates live. A neighbour's *ipc* that falls while
-the suspect is busy points to contention for caches or memory. *docker inspect*,
-*podman inspect* and *crictl inspect* take the 12 characters of a short name.
-
-## A report at the end of each Slurm job
-
-Name this script as *Epilog=* in _slurm.conf_. On each node it appends a table
-with the job's CPU time and IPC to _perfcount-jobs.log_ in the user's home. It
-writes as the user, and always succeeds, since a failed epilogue drains the node.
-
-```
-#!/bin/sh
-PATH=/usr/local/bin:/usr/bin:/usr/sbin
-cgroup=system.slice/slurmstepd.scope/job_$SLURM_JOB_ID
-perfcount jobs jobs --cgroup "$cgroup" --sort start --top 1 |
-    runuser -u "$SLURM_JOB_USER" -- sh -c 'cat >>~/perfcount-jobs.log'
-exit 0
-```
-
-The second _jobs_ is the set, and *--sort start --top 1* takes the latest run of
-a job that was requeued. Slurm's cgroups belong to root, so that set does not
-show them to their users. For users to run *perfcount jobs batch* themselves, add
-a set with *Owner=tasks* to *perfcountd.conf*(5):
-
-```
-[Set batch]
-Events={cpu-clock,page-faults},{cycles,instructions}
-CGroups=system.slice/slurmstepd.scope/job_*
-Method=bpf
-Owner=tasks
-```
-
 # SEE ALSO
 
-*perfcount-stat*(1), *perfcount-top*(1), *perfcountd.conf*(5), *perfcount-archive*(5),
-*perfcount-events*(7), *perfcount-metrics*(7), *perfcount-protocol*(7),
-*perfcount-security*(7), *perfcount-sharing*(7), *perfcountd*(8)
+*perfcount-howto*(7), *perfcount-stat*(1), *perfcount-compare*(1), *perfcount-record*(1),
+*perfcount-report*(1), *perfcount-top*(1), *libperfcount*(3), *perfcountd.conf*(5), *perfcount-archive*(5),
+*perfcount-events*(7), *perfcount-jobs*(7), *perfcount-metrics*(7), *perfcount-probes*(7),
+*perfcount-protocol*(7), *perfcount-security*(7), *perfcount-sharing*(7), *perfcountd*(8)

@@ -3,15 +3,34 @@
 #include "client/cli/overview.h"
 #include "client/cli/perf_link.h"
 #include "client/ui/output.h"
-#include "client/ui/table.h"
 #include "common/streams.h"
 #include "common/wire.h"
 
-static const struct command *const commands[] = {
-    &read_command,   &get_command,      &watch_command,    &history_command, &jobs_command,
-    &top_command,    &snapshot_command, &check_command,    &stat_command,    &compare_command,
-    &record_command, &report_command,   &list_command,     &explain_command, &bpf_command,
-    &info_command,   &status_command,   &selftest_command, &lease_command,   &reload_command,
+/* In the order of the help. A row with a task begins a group. */
+static const struct {
+    const struct command *command;
+    const char *task;
+} commands[] = {
+    {&top_command, "See what the machine and its jobs are doing"},
+    {&read_command},
+    {&watch_command},
+    {&jobs_command},
+    {&history_command},
+    {&stat_command, "Measure and profile a program"},
+    {&compare_command},
+    {&record_command},
+    {&report_command},
+    {&get_command, "Feed scripts and monitoring"},
+    {&check_command},
+    {&snapshot_command},
+    {&list_command, "Find out what can be counted here"},
+    {&explain_command},
+    {&info_command},
+    {&selftest_command},
+    {&status_command, "Look after the daemon and the machine"},
+    {&reload_command},
+    {&lease_command},
+    {&bpf_command},
 };
 
 static const struct option_entry global_options[] = {
@@ -22,13 +41,15 @@ static const struct option_entry global_options[] = {
 
 static const struct syntax global_syntax = {.options = global_options, .ordered = true};
 
-static void add_overview(struct buffer *out) {
-    buffer_add_text(out, "Usage: perfcount [--socket PATH] COMMAND [ARGUMENTS]\n\n"
-                         "Read Linux performance counters through perfcountd, without privileges.\n\nCommands:\n");
-    AUTO(table_done) struct table table = {.indent = 2};
-    for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        table_add_pair(&table, commands[i]->name, "%s", commands[i]->summary);
-    table_render(&table, out);
+static void add_usage(struct buffer *out) {
+    buffer_add_text(out, "Usage: perfcount [--socket PATH] [COMMAND [ARGUMENTS]]\n\n"
+                         "Read Linux performance counters through perfcountd, without privileges.\n"
+                         "On a terminal, with no command, show how busy the machine is.\n");
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (commands[i].task)
+            buffer_printf(out, "\n%s:\n", commands[i].task);
+        buffer_printf(out, "  %-8s  %s\n", commands[i].command->name, commands[i].command->summary);
+    }
 
     buffer_add_text(out, "\nOptions:\n");
     syntax_add_help(out, &global_syntax);
@@ -36,7 +57,7 @@ static void add_overview(struct buffer *out) {
                          "  perfcount read\n"
                          "  perfcount get system context-switches --rate\n"
                          "  perfcount stat -- make\n"
-                         "\nSee 'perfcount COMMAND --help' and perfcount(1).\n");
+                         "\nSee 'perfcount COMMAND --help', perfcount(1) and perfcount-howto(7).\n");
 }
 
 static void add_help(struct buffer *out, const struct command *command) {
@@ -52,7 +73,7 @@ static int print_help(const struct command *command, struct error *error) {
     if (command)
         add_help(&out, command);
     else
-        add_overview(&out);
+        add_usage(&out);
     return output_flush(&out, STDOUT_FILENO, error);
 }
 
@@ -64,14 +85,14 @@ static int print_version(struct error *error) {
 
 static int find_command(const char *name, const struct command **ret, struct error *error) {
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        if (streq(commands[i]->name, name)) {
-            *ret = commands[i];
+        if (streq(commands[i].command->name, name)) {
+            *ret = commands[i].command;
             return 0;
         }
 
     struct nearest nearest = {.word = name};
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-        nearest_offer(&nearest, commands[i]->name);
+        nearest_offer(&nearest, commands[i].command->name);
     AUTO_FREE char *hint = nearest_hint(&nearest);
     return error_set(error, -EINVAL, "unknown command '%s'%s", name, *hint ? hint : "; see 'perfcount --help'");
 }
@@ -127,7 +148,7 @@ static int run(int argc, char **argv, struct invocation *invocation, const struc
         return overview_print(invocation);
     if (!*command) {
         AUTO(buffer_done) struct buffer out = {0};
-        add_overview(&out);
+        add_usage(&out);
         output_flush(&out, STDERR_FILENO, NULL);
         return EXIT_USAGE;
     }

@@ -17,7 +17,8 @@ from scripted import HANG_UP, HOSTILE, SECOND, event, reading
 FULL = bool(os.environ.get("PERFCOUNT_FULL"))
 # Written by perfcount 0.1.0, and never to be written again.
 VERSION_1 = SOURCE / "tests/system/fixtures/saved-run-version-1.json"
-MANUAL = re.findall(r"^```\n(.*?)^```$", (SOURCE / "man/perfcount-compare.1.scd").read_text(), re.M | re.S)
+PAGES = "".join((SOURCE / f"man/perfcount-{name}.scd").read_text() for name in ("compare.1", "howto.7"))
+MANUAL = re.findall(r"^```\n(.*?)^```$", PAGES, re.M | re.S)
 HOST = {"host": "runner", "cpu_model": "Model 1", "online_cpus": "0-3", "features": {"hardware_pmu": True}}
 
 
@@ -458,7 +459,7 @@ def test_three_percent_more_faults_always_fail_a_gate_of_two_and_no_change_never
 
 
 def run_the_how_to(server, folder, base, head, uid=0):
-    (script,) = [text for text in MANUAL if text.startswith("#!")]
+    (script,) = [text for text in MANUAL if "--fail-above" in text and text.startswith("#!")]
     files = {"gate": script, "base/benchmark": f"#!/bin/sh\n{base}\n", "head/benchmark": f"#!/bin/sh\n{head}\n"}
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)

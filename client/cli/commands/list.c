@@ -3,6 +3,7 @@
 #include "client/cli/command.h"
 #include "client/cli/list/own_table.h"
 #include "client/cli/list/perf_forms.h"
+#include "client/cli/perf_link.h"
 #include "client/cli/probes/list_sdt.h"
 #include "client/ui/output.h"
 #include "common/json_writer.h"
@@ -39,7 +40,7 @@ static bool is_on(const struct arguments *arguments, const char *name, bool othe
 }
 
 static enum form choose_form(const struct arguments *arguments) {
-    const bool is_perf = streq(program_invocation_short_name, "perf");
+    const bool is_perf = called_as_perf();
     const bool json = is_on(arguments, "json", false);
     if ((json && is_perf) || (arguments_have(arguments, "perf-json") && is_on(arguments, "json", true)))
         return FORM_JSON;
