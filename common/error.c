@@ -1,5 +1,7 @@
 #include "common/error.h"
 
+#include <stdio.h>
+
 #include "common/memory.h"
 
 void error_format(struct error *error, const char *format, ...) {
@@ -9,7 +11,11 @@ void error_format(struct error *error, const char *format, ...) {
     const int saved = errno;
     va_list arguments;
     va_start(arguments, format);
-    char *message = xvasprintf(format, arguments);
+    char *message;
+    if (vasprintf(&message, format, arguments) < 0) {
+        out_of_memory();
+        message = NULL;
+    }
     va_end(arguments);
     free(error->message);
     *error = (struct error){.message = message};

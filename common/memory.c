@@ -3,11 +3,14 @@
 #include <stdio.h>
 #include <string.h>
 
+void out_of_memory(void) {
+    fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+    abort();
+}
+
 static void *checked(void *pointer) {
-    if (!pointer) {
-        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-        abort();
-    }
+    if (!pointer)
+        out_of_memory();
     return pointer;
 }
 

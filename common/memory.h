@@ -15,6 +15,9 @@
 
 #include "common/macro.h"
 
+/* Ends the program. libperfcount has a twin that returns, so buffers and errors, which it shares, go on after it. */
+void out_of_memory(void);
+
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
 
 NEVER_NULL void *xcalloc(size_t count, size_t size);
