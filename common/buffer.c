@@ -16,9 +16,21 @@ void buffer_done(struct buffer *buffer) {
     *buffer = (struct buffer){0};
 }
 
+static void fail(struct buffer *buffer) {
+    out_of_memory();
+    buffer_done(buffer);
+    buffer->capacity = SIZE_MAX;
+}
+
 void buffer_grow(struct buffer *buffer, size_t extra) {
-    buffer->capacity = MAX(buffer->length + extra, MAX(2 * buffer->capacity, FIRST_CAPACITY));
-    buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+    if (buffer_failed(buffer))
+        return;
+    const size_t capacity = MAX(buffer->length + extra, MAX(2 * buffer->capacity, FIRST_CAPACITY));
+    char *data = realloc(buffer->data, capacity);
+    if (data)
+        *buffer = (struct buffer){data, buffer->length, capacity};
+    else
+        fail(buffer);
 }
 
 /* The eight digits of a number below 10^8, a byte each, the first lowest. All are worked out at once: each step halves
@@ -46,8 +58,10 @@ void buffer_add_uint(struct buffer *buffer, uint64_t value) {
         lower[n_lower++] = value % EIGHT_DIGITS;
 
     const uint64_t digits = eight_digits(value);
-    char *end = put_digits(buffer_reserve(buffer, 3 * sizeof(digits)), digits,
-                           value == 0 ? 7 : (unsigned)__builtin_ctzll(digits) / 8);
+    if (!buffer_make_room(buffer, 3 * sizeof(digits)))
+        return;
+    char *end =
+        put_digits(buffer->data + buffer->length, digits, value == 0 ? 7 : (unsigned)__builtin_ctzll(digits) / 8);
     while (n_lower > 0)
         end = put_digits(end, eight_digits(lower[--n_lower]), 0);
     buffer->length = (size_t)(end - buffer->data);
@@ -56,9 +70,15 @@ void buffer_add_uint(struct buffer *buffer, uint64_t value) {
 void buffer_printf(struct buffer *buffer, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
+    char *text;
+    const int length = vasprintf(&text, format, arguments);
     va_end(arguments);
+    if (length < 0) {
+        fail(buffer);
+        return;
+    }
     buffer_add_text(buffer, text);
+    free(text);
 }
 
 void buffer_consume(struct buffer *buffer, size_t length) {

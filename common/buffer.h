@@ -1,6 +1,13 @@
-/* A growing run of bytes. A zeroed one is empty. */
+/*
+ * A growing run of bytes. A zeroed one is empty.
+ *
+ * In the programs, a buffer that cannot grow ends the process. In libperfcount it fails instead: it loses its contents,
+ * and takes no more until buffer_done(). So the library asks buffer_failed() once, after it has added everything, and
+ * uses only the functions down to buffer_consume().
+ */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -15,23 +22,27 @@ struct buffer {
 void buffer_done(struct buffer *buffer);
 void buffer_grow(struct buffer *buffer, size_t extra);
 
-/* Returns the end of the data, with room for EXTRA more bytes. The caller adds what it wrote to the length. */
-static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
+static inline bool buffer_failed(const struct buffer *buffer) {
+    return !buffer->data && buffer->capacity == SIZE_MAX;
+}
+
+/* Whether there is now room for EXTRA more bytes. */
+static inline bool buffer_make_room(struct buffer *buffer, size_t extra) {
     if (!buffer->data || buffer->capacity - buffer->length < extra)
         buffer_grow(buffer, extra);
-    return buffer->data + buffer->length;
+    return buffer->data;
 }
 
 static inline void buffer_add(struct buffer *buffer, const void *data, size_t length) {
-    if (length == 0)
+    if (length == 0 || !buffer_make_room(buffer, length))
         return;
-    memcpy(buffer_reserve(buffer, length), data, length);
+    memcpy(buffer->data + buffer->length, data, length);
     buffer->length += length;
 }
 
 static inline void buffer_add_char(struct buffer *buffer, char c) {
-    *buffer_reserve(buffer, 1) = c;
-    buffer->length++;
+    if (buffer_make_room(buffer, 1))
+        buffer->data[buffer->length++] = c;
 }
 
 static inline void buffer_add_text(struct buffer *buffer, const char *text) {
@@ -43,6 +54,14 @@ PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, 
 
 /* Removes the first LENGTH bytes. */
 void buffer_consume(struct buffer *buffer, size_t length);
+
+/* Returns the end of the data, with room for EXTRA more bytes. The caller adds what it wrote to the length. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
+    if (!buffer_make_room(buffer, extra))
+        __builtin_unreachable();
+    return buffer->data + buffer->length;
+}
+
 /* Gives memory back if most of it is unused: all of it, if the buffer is empty. */
 void buffer_trim(struct buffer *buffer);
 

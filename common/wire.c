@@ -1,6 +1,5 @@
 #include "common/wire.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,7 +21,8 @@ int wire_address(const char *path, struct sockaddr_un *ret) {
 }
 
 ssize_t wire_send(int socket_fd, const void *data, size_t size, const int *fds, size_t n_fds) {
-    assert(n_fds <= WIRE_MAX_FDS);
+    if (n_fds > WIRE_MAX_FDS)
+        return -EINVAL;
 
     union control control;
     struct iovec vector = {.iov_base = (void *)data, .iov_len = size};

@@ -1,21 +1,26 @@
 #include "client/lib/connection.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/time.h>
 
 #include "client/lib/environment.h"
+#include "client/lib/json_scan.h"
 #include "common/number.h"
-#include "common/text.h"
 #include "common/wire.h"
 
 #define DEFAULT_TIMEOUT_NS (10 * NS_PER_S)
 
+#ifdef IN_LIBRARY
+#define SOCKET_OPTION ""
+#else
+#define SOCKET_OPTION "--socket or "
+#endif
+
 enum {
     READ_SIZE = 16384,
     RAW_READ_SIZE = 256 << 10,
-    /* json-c takes lengths as int. */
     LONGEST_REPLY = 1 << 30
 };
 
@@ -27,29 +32,16 @@ static const struct {
     {"io.perfcount.NoSuchSet", -ENOENT},     {"io.perfcount.NoSuchEvent", -ENOKEY},
     {"io.perfcount.NoSuchTarget", -ENOENT},  {"io.perfcount.NoSuchMeasurement", -ENOENT},
     {"io.perfcount.LimitExceeded", -EDQUOT}, {"io.perfcount.NotArchived", -ENODATA},
+    {"io.perfcount.BadEvent", -EBADMSG},
 };
-
-int exit_status(int code) {
-    switch (code) {
-    case 0:
-        return EXIT_SUCCESS;
-    case -EINVAL:
-        return EXIT_USAGE;
-    case -ENOTCONN:
-    case -ETIMEDOUT:
-        return EXIT_UNREACHABLE;
-    case -EACCES:
-        return EXIT_NOT_ALLOWED;
-    case -ENODATA:
-        return EXIT_NO_VALUE;
-    default:
-        return EXIT_FAILURE;
-    }
-}
 
 int poll_timeout(uint64_t deadline_ns) {
     const uint64_t now = clock_ns(CLOCK_MONOTONIC);
     return now >= deadline_ns ? 0 : (int)MIN((deadline_ns - now - 1) / NS_PER_MS + 1, (uint64_t)INT_MAX);
+}
+
+static int no_memory(struct error *error) {
+    return error_set(error, -ENOMEM, "out of memory");
 }
 
 static int timed_out(const struct connection *connection, struct error *error) {
@@ -63,9 +55,16 @@ static int connect_failed(const struct connection *connection, struct error *err
     if (errno == EAGAIN)
         return timed_out(connection, error);
     return error_set(error, -ENOTCONN, "cannot reach the daemon at %s: %m; %s", connection->path,
-                     errno == EACCES ? "check the permissions of the socket and of its folders"
-                                     : "start it with 'systemctl start perfcountd.socket', or name its socket with "
-                                       "--socket or PERFCOUNT_SOCKET");
+                     errno == EACCES
+                         ? "check the permissions of the socket and of its folders"
+                         : "start it with 'systemctl start perfcountd.socket', or name its socket with " SOCKET_OPTION
+                           "PERFCOUNT_SOCKET");
+}
+
+/* A program that has closed its standard streams may still write to them. */
+static int new_socket(void) {
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd >= 0 && fd <= STDERR_FILENO ? fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : take_fd(&fd);
 }
 
 const char *connection_path(const char *path) {
@@ -90,9 +89,9 @@ int connection_open(struct connection *connection, const char *path, struct erro
     /* The send time-out also bounds connect(), which blocks while a stopped daemon's backlog is full. */
     const struct timeval limit = {.tv_sec = (time_t)(connection->timeout_ns / NS_PER_S),
                                   .tv_usec = (suseconds_t)(connection->timeout_ns % NS_PER_S / NS_PER_US)};
-    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    AUTO_CLOSE int fd = new_socket();
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0)
-        return error_set(error, -EIO, "cannot make a socket: %m");
+        return error_set(error, errno == EMFILE || errno == ENOMEM ? -errno : -EIO, "cannot make a socket: %m");
     if (TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)&address, sizeof(address))) < 0)
         return connect_failed(connection, error);
 
@@ -105,6 +104,7 @@ void connection_done(struct connection *connection) {
     if (connection->open)
         close(connection->fd);
     buffer_done(&connection->input);
+    buffer_done(&connection->output);
     *connection = (struct connection){.fd = -1};
 }
 
@@ -119,11 +119,14 @@ static void encode_call(struct buffer *out, const struct call *call) {
 }
 
 int connection_send(struct connection *connection, const struct call *call, struct error *error) {
-    AUTO(buffer_done) struct buffer request = {0};
-    encode_call(&request, call);
+    struct buffer *request = &connection->output;
+    request->length = 0;
+    encode_call(request, call);
+    if (buffer_failed(request) || (call->parameters && buffer_failed(call->parameters)))
+        return no_memory(error);
 
-    for (size_t sent = 0; sent < request.length;) {
-        const ssize_t n = wire_send(connection->fd, request.data + sent, request.length - sent, call->fds,
+    for (size_t sent = 0; sent < request->length;) {
+        const ssize_t n = wire_send(connection->fd, request->data + sent, request->length - sent, call->fds,
                                     sent == 0 ? call->n_fds : 0);
         /* A daemon that hangs up says why first, and the receive that follows finds it. */
         if (n == -EPIPE || n == -ECONNRESET)
@@ -137,43 +140,55 @@ int connection_send(struct connection *connection, const struct call *call, stru
     return 0;
 }
 
-static int explain_refusal(const char *name, const json_object *parameters, struct error *error) {
+static int explain_refusal(const char *name, const char *parameters, struct error *error) {
     int code = -EREMOTEIO;
     for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
-        if (streq(name, refusals[i].name))
+        if (json_scan_equals(name, refusals[i].name))
             code = refusals[i].code;
 
-    const char *message = field_text(parameters, "message");
-    if (message)
-        return error_set(error, code, "%s", message);
-    const char *subject = field_text(parameters, "parameter") ?: field_text(parameters, "method");
-    return error_set(error, code,
-                     "the daemon refused the request with %s (%s); it may be another version than this "
-                     "client, which is " PERFCOUNT_VERSION,
-                     name, subject ?: "no details");
+    AUTO(buffer_done) struct buffer text = {0};
+    if (!json_scan_string(json_scan_find(parameters, "message"), &text)) {
+        buffer_add_text(&text, "the daemon refused the request with ");
+        json_scan_string(name, &text);
+        buffer_add_text(&text, " (");
+        if (!json_scan_string(json_scan_find(parameters, "parameter"), &text) &&
+            !json_scan_string(json_scan_find(parameters, "method"), &text))
+            buffer_add_text(&text, "no details");
+        buffer_add_text(&text, "); it may be another version than this client, which is " PERFCOUNT_VERSION);
+    }
+    buffer_add_char(&text, '\0');
+    return buffer_failed(&text) ? no_memory(error) : error_set(error, code, "%s", text.data);
 }
 
-static int decode_reply(struct connection *connection, size_t length, json_object **ret, struct error *error) {
-    AUTO_JSON json_object *reply = json_tokener_parse(connection->input.data);
-    buffer_consume(&connection->input, length + 1);
-    connection->searched = 0;
-    if (!json_object_is_type(reply, json_type_object))
+static int decode_reply(struct connection *connection, const char **ret, struct error *error) {
+    const char *reply = json_scan_check(connection->input.data);
+    if (!json_scan_is_object(reply))
         return error_set(error, -EPROTO, "what answers at %s does not speak Varlink", connection->path);
 
-    json_object *parameters = field_object(reply, "parameters");
-    connection->continues = field_bool(reply, "continues");
-    const char *refusal = field_text(reply, "error");
+    const char *parameters = "{}", *refusal = NULL;
+    connection->continues = false;
+    JSON_SCAN_FOREACH(member, reply) {
+        if (json_scan_equals(member.key, "parameters") && json_scan_is_object(member.value))
+            parameters = member.value;
+        else if (json_scan_equals(member.key, "continues"))
+            connection->continues = json_scan_is_true(member.value);
+        else if (json_scan_equals(member.key, "error") && json_scan_is_string(member.value))
+            refusal = member.value;
+    }
     if (refusal)
         return explain_refusal(refusal, parameters, error);
-    *ret = parameters ? json_object_get(parameters) : json_object_new_object();
+    *ret = parameters;
     return 1;
 }
 
 /* Returns 1, or 0 if nothing has arrived. */
 static int read_more(struct connection *connection, size_t least_room, struct error *error) {
     struct buffer *input = &connection->input;
-    char *room = buffer_reserve(input, least_room);
-    const ssize_t n = recv(connection->fd, room, input->capacity - input->length, MSG_DONTWAIT);
+    if (!buffer_make_room(input, least_room)) {
+        connection->searched = 0;
+        return no_memory(error);
+    }
+    const ssize_t n = recv(connection->fd, input->data + input->length, input->capacity - input->length, MSG_DONTWAIT);
     if (n < 0 && errno == EAGAIN)
         return 0;
     if (n <= 0)
@@ -182,24 +197,9 @@ static int read_more(struct connection *connection, size_t least_room, struct er
     return 1;
 }
 
-int connection_next(struct connection *connection, json_object **ret, struct error *error) {
-    struct buffer *input = &connection->input;
-    for (;;) {
-        const size_t fresh = input->length - connection->searched;
-        const char *end = fresh > 0 ? memchr(input->data + connection->searched, '\0', fresh) : NULL;
-        if (end)
-            return decode_reply(connection, (size_t)(end - input->data), ret, error);
-        if (input->length > LONGEST_REPLY)
-            return error_set(error, -EPROTO, "what answers at %s sends a reply without end", connection->path);
-        connection->searched = input->length;
-
-        const int r = read_more(connection, READ_SIZE, error);
-        if (r <= 0)
-            return r;
-    }
-}
-
 struct buffer *connection_raw_input(struct connection *connection) {
+    buffer_consume(&connection->input, connection->lent);
+    connection->lent = 0;
     return &connection->input;
 }
 
@@ -211,13 +211,33 @@ int connection_receive_raw(struct connection *connection, bool wait, struct erro
     return MIN(r, 0);
 }
 
-int connection_receive(struct connection *connection, json_object **ret, struct error *error) {
+int connection_next_text(struct connection *connection, const char **ret, struct error *error) {
+    const struct buffer *input = connection_raw_input(connection);
+    for (;;) {
+        const size_t fresh = input->length - connection->searched;
+        const char *end = fresh > 0 ? memchr(input->data + connection->searched, '\0', fresh) : NULL;
+        connection->searched = end ? 0 : input->length;
+        if (end) {
+            connection->lent = (size_t)(end - input->data) + 1;
+            return decode_reply(connection, ret, error);
+        }
+        if (input->length > LONGEST_REPLY)
+            return error_set(error, -EPROTO, "what answers at %s sends a reply without end", connection->path);
+
+        const int r = read_more(connection, READ_SIZE, error);
+        if (r <= 0)
+            return r;
+    }
+}
+
+/* A wait in recv() would save a system call, but is slower: it is also woken when the daemon takes the request. */
+int connection_receive_text(struct connection *connection, const char **ret, struct error *error) {
     const uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + connection->timeout_ns;
     for (;;) {
         const int left = poll_timeout(deadline);
-        if (connection->input.length == connection->searched)
+        if (connection_raw_input(connection)->length == connection->searched)
             poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1, left);
-        const int r = connection_next(connection, ret, error);
+        const int r = connection_next_text(connection, ret, error);
         if (r != 0)
             return MIN(r, 0);
         if (left == 0)
@@ -225,32 +245,8 @@ int connection_receive(struct connection *connection, json_object **ret, struct 
     }
 }
 
-/* Even a refusal, as of one connection too many, shows that the daemon is at work. */
-static bool daemon_answers(const char *path) {
-    AUTO(connection_done) struct connection probe = {0};
-    int r = connection_open(&probe, path, NULL);
-    if (r == 0)
-        r = connection_call(&probe, "org.varlink.service.GetInfo", NULL, NULL, NULL);
-    return exit_status(r) != EXIT_UNREACHABLE;
-}
-
-/* A command that holds signals back for its child must not hold them for as long as the daemon likes. */
-static bool asked_to_stop(void) {
-    sigset_t pending;
-    return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
-}
-
-int connection_await(struct connection *connection, json_object **ret, struct error *error) {
-    int r;
-    do
-        r = connection_receive(connection, ret, error);
-    while (r == -ETIMEDOUT && !asked_to_stop() && daemon_answers(connection->path));
-    return r;
-}
-
-int connection_call(struct connection *connection, const char *method, const struct buffer *parameters,
-                    json_object **ret, struct error *error) {
-    AUTO_JSON json_object *unwanted = NULL;
+int connection_call_text(struct connection *connection, const char *method, const struct buffer *parameters,
+                         const char **ret, struct error *error) {
     const int r = connection_send(connection, &(struct call){.method = method, .parameters = parameters}, error);
-    return r < 0 ? r : connection_receive(connection, ret ?: &unwanted, error);
+    return r < 0 ? r : connection_receive_text(connection, ret, error);
 }

@@ -7,7 +7,11 @@
  *   -ETIMEDOUT  it does not answer                -EINVAL   BadValue, or a mistake on the command line
  *   -EPROTO     its answer is not Varlink         -ENOENT   NoSuchSet, NoSuchTarget, NoSuchMeasurement
  *   -EDQUOT     LimitExceeded                     -ENOKEY   NoSuchEvent
- *   -EREMOTEIO  any other refusal                 -ENODATA  NotArchived, or there is no value to give
+ *   -EBADMSG    BadEvent                          -ENODATA  NotArchived, or there is no value to give
+ *   -EREMOTEIO  any other refusal
+ *
+ * connection.c is a part of libperfcount, where it may also fail with -ENOMEM. It gives replies as text, for
+ * json_scan.h. The programs add reply_tree.c, which gives the same replies as trees, for field.h.
  */
 #pragma once
 
@@ -33,8 +37,9 @@ struct connection {
     uint64_t timeout_ns;
     /* Whether the last reply announced another. */
     bool continues;
-    struct buffer input;
-    size_t searched;
+    struct buffer input, output;
+    /* How much of the input has no NUL, and how much is a reply that has been handed out. */
+    size_t searched, lent;
 };
 
 struct call {
@@ -55,6 +60,12 @@ int connection_open(struct connection *connection, const char *path, struct erro
 void connection_done(struct connection *connection);
 
 int connection_send(struct connection *connection, const struct call *call, struct error *error);
+
+/* As their namesakes below, but the parameters are text that is borrowed until the next reply is asked for. */
+int connection_next_text(struct connection *connection, const char **ret, struct error *error);
+int connection_receive_text(struct connection *connection, const char **ret, struct error *error);
+int connection_call_text(struct connection *connection, const char *method, const struct buffer *parameters,
+                         const char **ret, struct error *error);
 
 /*
  * For a poll loop on .fd, and never blocks: 1 with the next reply's parameters, which the caller owns, or 0 if there
