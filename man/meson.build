@@ -1,5 +1,6 @@
 scdoc = find_program('scdoc', required: get_option('man'), native: true)
 pages = [
+    'libperfcount.3',
     'perfcount-archive.5',
     'perfcount-compare.1',
     'perfcount-events.7',

@@ -321,4 +321,4 @@ descriptors sent, unread input or the time to finish a request.
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd*(8), *varlinkctl*(1)
+*perfcount*(1), *libperfcount*(3), *perfcountd*(8), *varlinkctl*(1)

@@ -1,6 +1,7 @@
 foreach name : ['empty', 'floor', 'loops', 'reader']
     executable(name, name + '.c')
 endforeach
+executable('regions', 'regions.c', dependencies: libperfcount)
 
 libpcp = cc.find_library('pcp', has_headers: 'pcp/pmapi.h', required: false)
 if libpcp.found()

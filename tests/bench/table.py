@@ -24,6 +24,7 @@ from by_cgroup import many_cgroups, switches, unfilled_megabytes
 from contenders import PCP_METRICS, PROGRAMS, SIX_ATTRS, SIX_EVENTS
 from harness import BUILD, USER, Connection, Daemon, encode, wait_until
 from probe_hits import probe_hits
+from library import regions
 from recording import record, recorders
 from reporting import report, report_tenfold
 from rows import Row, Samples, at_least, at_most, duration, interleave, latencies, launches, p99, proc_sum, processes, spread
@@ -373,7 +374,7 @@ def scaling(rounds: int) -> Iterator[Row]:
 
 ROWS = {
     row.__name__: row
-    for row in (fresh, crowd, get, stat, resting, tables, watchers, disturbed, simulated, overhead, switches, many_cgroups, scaling, archive, record, recorders, report, report_tenfold, bpf_listing, probe_hits)
+    for row in (fresh, crowd, get, stat, regions, resting, tables, watchers, disturbed, simulated, overhead, switches, many_cgroups, scaling, archive, record, recorders, report, report_tenfold, bpf_listing, probe_hits)
 }
 # It takes ten minutes to generate.
 BY_NAME_ONLY = {"archive_tenfold": archive_tenfold}

@@ -10,6 +10,7 @@ fuzz_targets = [
     'config',
     'kept_state',
     'opener',
+    'replies',
     'requests',
     'samples',
     'recording',
@@ -17,6 +18,6 @@ fuzz_targets = [
 ]
 
 foreach name : fuzz_targets
-    tested = {'clocks': client, 'kept_state': restart_rig, 'recording': report, 'saved_run': client}.get(name, support)
+    tested = {'clocks': client, 'replies': client, 'kept_state': restart_rig, 'recording': report, 'saved_run': client}.get(name, support)
     executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: tested, link_args: '-fsanitize=fuzzer')
 endforeach
