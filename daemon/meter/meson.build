@@ -28,6 +28,7 @@ daemon_sources += files(
     'sources/tasks/command_probes.c',
     'sources/tasks/cpu_audit.c',
     'sources/tasks/exec_watch.c',
+    'sources/tasks/lone_thread.c',
     'sources/tasks/missed_threads.c',
     'sources/tasks/probe_reach.c',
     'sources/tasks/sensors.c',

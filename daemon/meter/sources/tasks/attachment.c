@@ -402,6 +402,7 @@ void attachment_done(struct attachment *attachment, struct kernel *kernel, struc
         missed_threads_done(&attachment->processes[i].missed, kernel, account);
         close(attachment->processes[i].pidfd);
     }
+    lone_thread_done(&attachment->lone, account);
     account_refund(account, RESOURCE_DESCRIPTORS, attachment->n_processes);
     free(attachment->processes);
     pids_done(&attachment->threads);

@@ -5,6 +5,7 @@
 #include "meter/meter.h"
 #include "meter/sources/tasks/command_probes.h"
 #include "meter/sources/tasks/exec_watch.h"
+#include "meter/sources/tasks/lone_thread.h"
 #include "meter/sources/tasks/missed_threads.h"
 #include "policy/tracer.h"
 
@@ -38,6 +39,7 @@ struct attachment {
     struct strings notes;
     uint64_t deadline_ns; /* CLOCK_MONOTONIC: the end of all work on processes that keep starting threads */
     uint64_t inspected_ns;
+    struct lone_thread lone;
 };
 
 /* Takes PIDFD, which must have been charged. */

@@ -40,6 +40,8 @@ int task_holes_start(struct attachment *attachment, struct meter *meter, struct 
         missed_threads_take_time(&attachment->processes[i].missed, kernel, 0);
         any_missed |= missed_threads_exist(&attachment->processes[i].missed);
     }
+    if (attachment->n_processes == 1 && attachment->threads.count == 1)
+        lone_thread_start(&attachment->lone, meter, attachment->processes[0].pid, attachment->processes[0].first.name);
     attachment->inspected_ns = kernel->now(kernel);
     return any_missed ? add_scope_of_the_missed(meter, error) : 0;
 }
@@ -62,6 +64,9 @@ void task_holes_book(struct attachment *attachment, struct meter *meter) {
     size_t next = 0;
     bool any_lives = false;
 
+    attachment->inspected_ns = now;
+    if (lone_thread_is_unchanged(&attachment->lone, meter->counters.account))
+        return;
     for (struct process *process = attachment->processes; process < attachment->processes + attachment->n_processes;
          process++) {
         if (process->exec_watch.pid == 0)
@@ -80,6 +85,5 @@ void task_holes_book(struct attachment *attachment, struct meter *meter) {
                 book(meter, scope, CAUSE_PRIVILEGED_EXEC, hidden, now);
         }
     }
-    attachment->inspected_ns = now;
     meter->summary.ended = !any_lives;
 }
