@@ -50,17 +50,25 @@ build_package() {
     one_at_a_time package package_if_changed && cat "$work/package.path"
 }
 
-# Installs the build in FOLDER to a scratch root, and has the daemon there answer the client there.
-runs_when_installed() (
-    root=$(mktemp -d)
-    trap 'kill "${daemon:-}" 2>/dev/null; wait; rm -rf "$root"' EXIT
-    chmod 755 "$root"
-    meson install -C "$1" --quiet --destdir "$root" && cd "$root/usr/local" || exit
-    bin/perfcountd --config share/doc/perfcount/examples/perfcountd.conf --socket "$root/socket" &
+# Has the daemon that is installed under PREFIX count a command for the client there.
+runs_from() (
+    trap 'kill "${daemon:-}" 2>/dev/null; wait' EXIT
+    cd "$1" || exit
+    bin/perfcountd --config share/doc/perfcount/examples/perfcountd.conf --socket "$PWD/socket" &
     daemon=$!
     for _ in {1..100}; do
-        bin/perfcount --socket "$root/socket" snapshot 2>/dev/null | grep -q '"context-switches"' && exit
+        bin/perfcount --socket socket status >/dev/null 2>&1 && break
         sleep 0.2
     done
-    exit 1
+    bin/perfcount --socket socket snapshot | grep '"context-switches"' >/dev/null || exit
+    # For another user, the kernel may allow the daemon no counter.
+    ((EUID != 0)) || bin/perfcount --socket socket stat -x, -e page-faults true 2>&1 | grep '^[1-9][0-9]*,,page-faults'
+)
+
+# Installs the build in FOLDER to a scratch root, and runs it there.
+runs_when_installed() (
+    root=$(mktemp -d)
+    trap 'rm -rf "$root"' EXIT
+    chmod 755 "$root"
+    meson install -C "$1" --quiet --destdir "$root" && runs_from "$root/usr/local"
 )

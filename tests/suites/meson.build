@@ -13,7 +13,9 @@ checks = [
     ['guest-newer', 'guest', 'newer'],
     ['guest-older', 'guest', 'older'],
     ['guest-pmu', 'model'],
-    ['dist', 'dist'],
+    ['dist', 'dist', 'tarball'],
+    ['dist', 'dist', 'git'],
+    ['dist', 'dist', 'rpm'],
     ['coverage', 'coverage'],
 ]
 foreach linter : ['clang-format', 'shellcheck', 'pyflakes', 'mypy', 'layers']
