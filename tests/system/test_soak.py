@@ -64,7 +64,7 @@ def test_every_feature_at_once_stays_right_and_leaves_nothing_open(start, progra
         subprocess.run(["sh", "-c", f"echo $$ >{job}/cgroup.procs; exec {workload} pages 100"], check=True)
         job.rmdir()
         run(chance, 0, job.name, "jobs", "--since", "-1h", "--cgroup", f"*/{job.name}")
-        run(chance, 0, "perfcount", "bpf", "--stats", "20ms")
+        run(chance, 0, "on_switch", "bpf", "--stats", "20ms")
         daemon.config.write_text(CONFIG + chance.choice(["", "[Set more]\nEvents=cs\nArchive=1d\n"]))
         run(chance, 0, "jobs", "reload")
 
