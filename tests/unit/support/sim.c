@@ -92,6 +92,8 @@ void sim_settle(struct sim *sim) {
     do {
         workers_drain(sim->server->engine.workers);
         server_step(sim->server, false);
+        /* One pass of libevent may report only 32 of the sockets that are ready. */
+        event_base_loop(sim->server->engine.loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
     } while (turns_are_waiting(&sim->server->endpoint.turns) || workers_are_busy(sim->server->engine.workers));
 }
 
