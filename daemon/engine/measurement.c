@@ -138,7 +138,7 @@ static struct meter *new_meter(struct measurement *measurement) {
 /* Probes are slow to close. So a uid's have a lane of their own, where they take one thread and delay no other job. */
 static const void *choose_lane(const struct measurement *measurement, bool ordinary) {
     if (plan_has_class(measurement->spec.plan, EVENT_PROBE))
-        return (const char *)measurement->account + 1;
+        return account_lane(measurement->account, LANE_PROBES);
     return ordinary ? (const void *)measurement->account : (const void *)measurement;
 }
 

@@ -29,6 +29,16 @@ enum resource {
 struct quota;
 struct account;
 
+/* An account's lanes for workers, beside that of its calls, which is the account itself. */
+enum account_lane {
+    LANE_PROBES = 1,
+    LANE_SAMPLING
+};
+
+static inline const void *account_lane(const struct account *account, enum account_lane lane) {
+    return (const char *)account + lane;
+}
+
 struct quota *quota_new(uint64_t descriptor_limit, const uint64_t limits[LIMIT_END]);
 void quota_free(struct quota *quota);
 void quota_set_limits(struct quota *quota, const uint64_t limits[LIMIT_END]);

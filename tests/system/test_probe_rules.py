@@ -238,6 +238,22 @@ def test_slow_closing_and_placing_stall_nobody(daemon, probed, file_fd):
             client.result()
 
 
+def test_a_users_slow_probes_do_not_put_off_the_checks_on_their_recording(start, file_fd):
+    daemon = start(OPEN + "Sample=everyone\n")
+    prober = prober_of(daemon)
+    with held_command() as (pidfd, _, _), daemon.connect(USER) as client:
+        os.kill(prober, signal.SIGSTOP)
+        try:
+            request = probe_request(pidfd, file_fd, KEEP)
+            fds = request.pop("fds")
+            client.send(encode("Measure", **request), fds)
+            wait_until(lambda: probes_held(daemon) == 1, "the request to wait for the prober")
+            daemon.client("record", "-o", "/dev/null", "true", uid=USER)
+        finally:
+            os.kill(prober, signal.SIGCONT)
+        client.result()
+
+
 def test_no_probe_outlives_its_connection(daemon, probed, file_fd, untouched):
     with held_command(probed, "state", 0, "wait", 0, "state", 0) as (pidfd, release, output):
         with daemon.connect(USER) as client:

@@ -20,7 +20,7 @@ struct sample_stream *sample_stream_new(struct call *call) {
 static void submit(struct sample_stream *stream, void (*run)(struct job *), void (*done)(struct job *)) {
     /* A user's recordings share a lane, but not that of their other jobs, with which they could delay the checks. */
     const bool ordinary = stream->standing == STANDING_ORDINARY;
-    const void *lane = ordinary ? (const char *)stream->sampler.account + 1 : (const char *)stream;
+    const void *lane = ordinary ? account_lane(stream->sampler.account, LANE_SAMPLING) : stream;
     stream->job = (struct job){.run = run, .done = done, .lane = lane, .rank = ordinary ? RANK_ORDINARY : RANK_TRUSTED};
     workers_submit(stream->workers, &stream->job);
 }
