@@ -124,6 +124,11 @@ void child_release(struct child *child) {
     child->released = true;
 }
 
+bool child_await_exec(const struct child *child) {
+    char byte;
+    return TEMP_FAILURE_RETRY(recv(child->gate, &byte, 1, MSG_PEEK)) != 1;
+}
+
 bool child_relay_signal(const struct child *child, struct signals *signals) {
     struct signalfd_siginfo info;
     if (read(signals->fd, &info, sizeof(info)) != sizeof(info))

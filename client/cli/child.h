@@ -60,6 +60,8 @@ int child_start(struct child *child, char *const *command, const struct signals 
 /* Has it take no_new_privs and the name by which it consents to probes. The daemon checks both. */
 void child_admit_probes(const struct child *child);
 void child_release(struct child *child);
+/* After the release. Returns false if its exec has failed, which child_reap() then tells. */
+bool child_await_exec(const struct child *child);
 
 /* Takes a signal that has come, passes it to CHILD if that has not had it, and tells whether it asks for an end. */
 bool child_relay_signal(const struct child *child, struct signals *signals);
