@@ -12,6 +12,7 @@
  *   brood N      starts N threads that wait     breed US    then adds one every US microseconds
  *   release N    then has each of them call getppid N times, and prints the sum
  *   busy N       starts N threads that never sleep until then
+ *   leave 0      ends the main thread alone
  *   wait 0       prints "ready", then waits for a byte or the end of standard input
  */
 #include <fcntl.h>
@@ -228,6 +229,11 @@ static void set_dumpable(long n) {
     must(prctl(PR_SET_DUMPABLE, n) == 0, "prctl");
 }
 
+static void leave(long unused) {
+    (void)unused;
+    pthread_exit(NULL);
+}
+
 static void await_input(long unused) {
     (void)unused;
     char byte;
@@ -256,6 +262,7 @@ static const struct {
     {"breed", start_breeder},
     {"release", release_brood},
     {"busy", start_busy},
+    {"leave", leave},
 };
 
 int main(int argc, char **argv) {
