@@ -30,6 +30,9 @@ enum {
 #define UNWIND_REGISTERS UINT64_C(0)
 #endif
 
+/* PERF_FORMAT_LOST, of Linux 6.0. With it a read ends with the number of records that found the ring full. */
+#define READ_FORMAT_LOST (UINT64_C(1) << 4)
+
 /* What holds for all the events of one recording. */
 struct sample_format {
     uint32_t frequency;

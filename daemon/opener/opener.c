@@ -140,7 +140,13 @@ static void open_sampling(const struct opener_request *request, struct opener_re
     for (size_t i = 0; i < request->sampling.n_cpus; i++) {
         union kernel_attr attr = {.words = {0}};
         sampling_attr_init(&attr.fields, &request->sampling);
-        result->reply.errors[i] = attach_fd(perf_open(&attr, request->tid, request->sampling.cpus[i], -1, 0), result);
+        attr.fields.read_format |= READ_FORMAT_LOST;
+        int fd = perf_open(&attr, request->tid, request->sampling.cpus[i], -1, 0);
+        if (fd == -EINVAL) {
+            attr.fields.read_format &= ~READ_FORMAT_LOST;
+            fd = perf_open(&attr, request->tid, request->sampling.cpus[i], -1, 0);
+        }
+        result->reply.errors[i] = attach_fd(fd, result);
     }
 }
 

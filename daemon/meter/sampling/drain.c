@@ -47,6 +47,7 @@ static bool passes(struct sampler *sampler, const struct sample_record *record, 
         sampler->n_not_user_mode += record->kind == RECORD_NOT_USER_MODE;
         sampler->n_throttles += record->kind == RECORD_THROTTLE;
         sampler->n_lost += record->n_lost;
+        sampler->n_overruns_seen += record->n_lost;
         return false;
     }
 }
@@ -85,6 +86,8 @@ int sampler_drain(struct sampler *sampler, bool with_samples, struct buffer *out
     ret->n_records = filter_records(sampler, with_samples, out);
     task_guard_end_round(&sampler->guard);
 
+    /* A ring tells of its losses only with the next record that fits, so never of its last ones. */
+    sampler->n_lost += minus(sampler->n_overruns, sampler->n_overruns_seen);
     ret->n_lost = sampler->n_lost - sampler->n_lost_told;
     sampler->n_lost_told = sampler->n_lost;
     if (ret->n_lost > 0)

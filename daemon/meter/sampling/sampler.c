@@ -193,7 +193,11 @@ static bool has_new_threads(const struct sampler *sampler) {
         AUTO(pids_done) struct pids listed = {0};
         for (; i < sampler->n_threads && sampler->threads[i].process == process; i++)
             *APPEND(listed.items, listed.count) = sampler->threads[i].tid;
-        if (task_has_other_threads(sampler->attachment.processes[process].pid, &listed))
+        /* A main thread that has exited is not sampled, and yet stays in the list. */
+        const pid_t pid = sampler->attachment.processes[process].pid;
+        *APPEND(listed.items, listed.count) = pid;
+        pids_sort(&listed);
+        if (task_has_other_threads(pid, &listed))
             return true;
     }
     return false;
@@ -297,9 +301,19 @@ static void note_starvation(struct sampler *sampler, uint32_t event) {
                      sampler->events[event].name, 100 * (double)running_ns / (double)enabled_ns);
 }
 
+static uint64_t count_overruns(struct kernel *kernel, int fd) {
+    union {
+        struct group_values values;
+        char with_lost[sizeof(struct group_values) + sizeof(uint64_t)];
+    } read;
+    return kernel->read(kernel, fd, &read.values, sizeof(read)) == sizeof(read) ? read.values.values[0] : 0;
+}
+
 void sampler_stop(struct sampler *sampler) {
-    for (size_t i = 0; i < sampler->n_fds; i++)
+    for (size_t i = 0; i < sampler->n_fds; i++) {
         sampler->kernel->enable(sampler->kernel, sampler->fds[i].fd, false);
+        sampler->n_overruns += count_overruns(sampler->kernel, sampler->fds[i].fd);
+    }
     /* On one type of core among several, the times also leave out the others. */
     for (uint32_t i = 0; i < sampler->n_events; i++)
         if (sampler->events[i].is_core &&

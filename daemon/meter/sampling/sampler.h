@@ -53,6 +53,8 @@ struct sampler {
     /* What has come of it. */
     struct task_guard guard;
     struct record_origin latest; /* with the id that clients see */
+    uint64_t n_overruns;         /* records that found a ring full, as the events count them; 0 until they stop */
+    uint64_t n_overruns_seen;    /* as the rings have told */
     uint64_t n_lost, n_lost_told, n_not_user_mode, n_withheld, n_throttles;
     struct strings notes;
 };
