@@ -76,7 +76,8 @@ stack may hold anything that the program knew. Process ids are those of the daem
 namespace.
 
 An earlier file is renamed to end in _.old_. If the daemon refuses, or the command cannot
-be run, it stays as it is.
+be run, it stays as it is, and so does an earlier _.old_. A symbolic link is followed, and an empty
+file is used as it is, if they are yours or root's. A FIFO or a device is written as a pipe is.
 
 The file can be read at any moment, and after any end. If *record* is killed, it
 lacks the build ids, the host and the events' names. If a write fails, as on a full disk, *record* says so and stops
@@ -89,7 +90,8 @@ No copy of the binaries is kept, so make the report before you rebuild them.
 *record* says which of these happened.
 
 - *Lost samples.* The daemon queues up to half of *MaxQueuedBytes=* for a reader that falls behind,
-  and then drops samples. The kernel does the same when a ring is full. The file and the report count both.
+  and then drops samples. The kernel does the same when a ring is full. The file and the report count both,
+  except before Linux 6.0 for a ring that stays full to the end.
 - *Samples that were not from user mode.* A hardware counter's interrupt may arrive
   after a system call has begun. Such samples are dropped.
 - *Setuid programs.* The kernel stops sampling a process that executes a setuid, setcap or unreadable
@@ -100,7 +102,9 @@ No copy of the binaries is kept, so make the report before you rebuild them.
   see *perfcount-sharing*(7). A lease does not stop it. On a hybrid CPU the shortfall is not told.
 - *Threads that start during an attach,* if that happens three times over.
 
-A CPU that is added to the machine during a recording is not sampled.
+A CPU that is added to the machine during a recording is not sampled. Each new task starts a period
+of its own, so with *cpu-clock* one that runs for less than that, a millisecond by default, has no sample:
+raise *-F* for a script of many short commands.
 
 # EXIT STATUS
 

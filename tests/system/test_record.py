@@ -11,7 +11,7 @@ import sys
 import pytest
 from harness import OTHER_USER, SOURCE, TIMEOUT, USER, as_user, capture, need_tool, wait_until
 from interface import Interface
-from samples import COMM, CONTEXT_USER, FORK, LOST, LOST_SAMPLES, SAMPLE, USER_MODE, PerfData, split_records
+from samples import COMM, CONTEXT_USER, FORK, LOST, LOST_SAMPLES, MMAP2, SAMPLE, USER_MODE, PerfData, split_records
 from test_stat import FULL, PIPES, go_on, running, setuid_copy
 
 OPEN = "[Daemon]\nDefaultSets=no\nSample=everyone\n"
@@ -148,6 +148,25 @@ def test_an_attach_takes_every_thread(sampling, programs, home):
     assert {sample.tid for sample in recorded(home).samples} == threads - {target.pid}
 
 
+def mapped_files(home):
+    return {body[64:].split(b"\0")[0].decode() for body in recorded(home).bodies(MMAP2)}
+
+
+def test_an_attach_after_the_main_thread_has_exited_has_symbols(sampling, programs, home):
+    with running([programs / "workload", "threads", 1, "wait", 0, "leave", 0], USER) as target:
+        go_on(target)
+        wait_until(lambda: "zombie" in open(f"/proc/{target.pid}/status").read(), "the main thread's end")
+        assert record(sampling, home, "-e", "cpu-clock", "-p", target.pid, "true").stderr.count("\n") == 1
+    assert str(programs / "workload") in mapped_files(home)
+
+
+def test_an_attach_in_a_pid_namespace_that_has_the_hosts_proc(sampling, programs, home):
+    client = " ".join(map(str, sampling.client_command("record", "-p", "$!", "true")))
+    script = f"mkfifo pipe; {programs}/workload wait 0 sleep 60000 >pipe & read line <pipe; {client}"
+    done = capture(["unshare", "-pf", "sh", "-c", script], cwd=home)
+    assert done.returncode == 0 and str(programs / "workload") in mapped_files(home), done.stderr
+
+
 @pytest.mark.parametrize("option", ["-g", "--call-graph=dwarf"])
 def test_no_sample_is_of_the_kernel(sampling, programs, home, option):
     record(sampling, home, option, "-F", 5000, programs / "workload", "getppid", 1_000_000)
@@ -214,6 +233,61 @@ def test_statuses_are_stats_and_the_earlier_file_is_kept(sampling, home):
     record(sampling, home, "sh", "-c", "kill $$", status=128 + signal.SIGTERM)
 
 
+def contents(folder):
+    return {path.name: path.read_bytes()[:8] for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize("attached", [False, True])
+def test_a_mistyped_command_loses_neither_earlier_file(sampling, programs, home, attached):
+    earlier = {"perf.data": b"earlier", "perf.data.old": b"earliest"}
+    for name, data in earlier.items():
+        (home / name).write_bytes(data)
+    with running([programs / "workload", "wait", 0], USER) as target:
+        options = ["-p", target.pid] if attached else []
+        record(sampling, home, *options, "/none", status=127)
+        assert contents(home) == earlier
+        record(sampling, home, *options, "true")
+    assert contents(home) == {"perf.data": b"PERFILE2", "perf.data.old": b"earlier"}
+
+
+def test_a_symbolic_link_stays_and_its_target_is_written(sampling, scratch, home):
+    (disk := scratch / "disk").mkdir()
+    os.chown(disk, USER, USER)
+    (link := home / "perf.data").symlink_to("../disk/data")
+    record(sampling, home, "/none", status=127)
+    assert contents(disk) == {}
+    record(sampling, home, "true")
+    record(sampling, home, "true")
+    assert link.is_symlink() and contents(disk) == {"data": b"PERFILE2", "data.old": b"PERFILE2"}
+
+    os.lchown(link, OTHER_USER, OTHER_USER)
+    (disk / "data").write_text("precious")
+    assert "another user's symbolic link" in record(sampling, home, "true", uid=0, status=125).stderr
+    assert contents(disk)["data"] == b"precious"
+
+
+def test_an_empty_file_is_used_only_if_no_other_can_read_it(sampling, home):
+    (file := home / "perf.data").touch()
+    file.chmod(0o666)
+    os.chown(file, OTHER_USER, OTHER_USER)
+    assert "another user's" in record(sampling, home, "true", status=125).stderr
+    os.chown(file, USER, USER)
+    record(sampling, home, "true")
+    assert file.stat().st_mode & 0o777 == 0o600 and contents(home) == {"perf.data": b"PERFILE2"}
+
+
+def test_a_fifo_is_written_and_the_wait_for_its_reader_can_be_ended(sampling, home):
+    os.mkfifo(home / "fifo")
+    os.chown(home / "fifo", USER, USER)
+    command = sampling.client_command("record", "-o", home / "fifo", "true")
+    with running(command, USER, ready=False) as process:
+        assert (home / "fifo").read_bytes().startswith(b"PERFILE2") and process.wait(TIMEOUT) == 0
+    with running(command, USER, ready=False) as process:
+        wait_until(lambda: re.search("wait_for_partner|fifo_open", open(f"/proc/{process.pid}/wchan").read()), "the open")
+        process.terminate()
+        assert process.wait(TIMEOUT) == -signal.SIGTERM
+
+
 @pytest.mark.parametrize("number, status", [(signal.SIGINT, 0), (signal.SIGKILL, -signal.SIGKILL)])
 def test_an_interrupted_run_can_be_read(sampling, programs, home, perfs, number, status):
     with running([programs / "split", 100], USER, ready=False) as target, recording(sampling, home, "-p", target.pid) as process:
@@ -275,6 +349,22 @@ def test_a_slow_reader_loses_samples_that_are_counted_and_stalls_nobody(start, p
     assert reply["lost"] > kept and kept + reply["lost"] == pytest.approx(2000 * seconds, rel=0.15)
     assert sum(struct.unpack_from("QQ", body)[1] for kind, _, body in records if kind == LOST) == reply["lost"]
     assert [struct.unpack_from("Q", body)[0] for kind, _, body in records if kind == LOST_SAMPLES] == [reply["lost"]]
+
+
+@pytest.mark.skipif(int(os.uname().release.partition(".")[0]) < 6, reason="the kernel does not count them")
+def test_samples_lost_to_a_ring_that_is_full_at_the_end_are_counted(sampling, programs):
+    command = [programs / "workload", "wait", 0, "spin", 300, "wait", 0]
+    with running(command, USER) as target, sampling.connect(USER) as connection:
+        call_sample(connection, pids=[target.pid], events=["task-clock"], call_graph="dwarf", stack_bytes=32768, frequency=4000)
+        os.kill(sampling.pid, signal.SIGSTOP)
+        try:
+            go_on(target)
+            target.stdout.readline()
+        finally:
+            os.kill(sampling.pid, signal.SIGCONT)
+        records, reply = read_to_the_end(connection)
+    assert sum(kind == SAMPLE for kind, _, _ in records) + reply["lost"] == pytest.approx(1200, rel=0.2)
+    assert sum(struct.unpack_from("QQ", body)[1] for kind, _, body in records if kind == LOST) == reply["lost"]
 
 
 def test_frequency_and_rings_are_charged_to_the_uid(start, programs, home):

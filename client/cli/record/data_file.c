@@ -1,31 +1,111 @@
 #include "client/cli/record/data_file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "client/cli/record/perf_records.h"
 
+enum {
+    MOST_LINKS = 40,
+    /* A stack's copy may hold anything that the program knew. */
+    PRIVATE_MODE = 0600
+};
+
 static int fail(const struct data_file *file, struct error *error) {
     return error_set(error, -EIO, "cannot write to '%s': %m", file->path);
+}
+
+int data_file_open_special(struct data_file *file, const char *path, struct error *error) {
+    struct stat about;
+    if (stat(path, &about) < 0 || S_ISREG(about.st_mode))
+        return 0;
+    file->path = path;
+    file->is_pipe = true;
+    file->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return file->fd < 0 ? fail(file, error) : 0;
+}
+
+/* Another user's link could have us move any file of ours. */
+static int follow_links(struct data_file *file, struct error *error) {
+    file->target = xstrdup(file->path);
+    struct stat link;
+    for (int followed = 0; lstat(file->target, &link) == 0 && S_ISLNK(link.st_mode); followed++) {
+        if (link.st_uid != geteuid() && link.st_uid != 0)
+            return error_set(error, -EIO, "'%s' is another user's symbolic link; name another file with -o",
+                             file->target);
+        char text[PATH_MAX] = {0};
+        errno = ELOOP;
+        if (followed == MOST_LINKS || readlink(file->target, text, sizeof(text) - 1) < 0)
+            return fail(file, error);
+        AUTO_FREE char *from = file->target;
+        const char *slash = *text == '/' ? NULL : strrchr(from, '/');
+        file->target = xasprintf("%.*s%s", slash ? (int)(slash + 1 - from) : 0, from, text);
+    }
+    return 0;
+}
+
+/* A file at OLD_PATH is not removed yet, as nothing may run after all. Returns false with errno set. */
+static bool set_oldest_aside(struct data_file *file, const char *old_path) {
+    struct stat about;
+    if (lstat(old_path, &about) < 0 || S_ISDIR(about.st_mode))
+        return true;
+    AUTO_FREE char *aside = xasprintf("%s.XXXXXX", old_path);
+    AUTO_CLOSE int fd = mkostemp(aside, O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    if (rename(old_path, aside) < 0) {
+        const int cause = errno;
+        unlink(aside);
+        errno = cause;
+        return false;
+    }
+    file->oldest_path = TAKE(aside);
+    return true;
+}
+
+static int keep_earlier(struct data_file *file, struct error *error) {
+    AUTO_FREE char *old_path = xasprintf("%s.old", file->target);
+    if (set_oldest_aside(file, old_path) && rename(file->target, old_path) == 0) {
+        file->old_path = TAKE(old_path);
+        return 0;
+    }
+    const int r = error_set(error, -EIO, "cannot keep the earlier '%s' as '%s': %m; name another file with -o",
+                            file->target, old_path);
+    if (file->oldest_path)
+        rename(file->oldest_path, old_path);
+    free(TAKE(file->oldest_path));
+    return r;
+}
+
+/* Whoever made it, as with mktemp or a redirection, may hold it open. So it is not replaced. */
+static int take_over_empty(struct data_file *file, const struct stat *about, struct error *error) {
+    if (about->st_uid != geteuid() && about->st_uid != 0)
+        return error_set(error, -EIO, "'%s' is another user's, who could read the samples; name another file with -o",
+                         file->path);
+    file->fd = open(file->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    if (file->fd < 0)
+        return fail(file, error);
+    /* Some file systems have no modes. */
+    fchmod(file->fd, PRIVATE_MODE);
+    return 0;
 }
 
 int data_file_open(struct data_file *file, const char *path, struct error *error) {
     file->path = path;
     struct stat earlier;
-    const bool exists = stat(path, &earlier) == 0;
-    file->is_pipe = exists && !S_ISREG(earlier.st_mode);
-    if (exists && !file->is_pipe && earlier.st_size > 0) {
-        AUTO_FREE char *old_path = xasprintf("%s.old", path);
-        if (rename(path, old_path) < 0)
-            return error_set(error, -EIO, "cannot keep the earlier '%s' as '%s': %m; name another file with -o", path,
-                             old_path);
-        file->old_path = TAKE(old_path);
-    }
+    const bool is_file = stat(path, &earlier) == 0 && S_ISREG(earlier.st_mode);
+    int r = follow_links(file, error);
+    if (r == 0 && is_file && earlier.st_size == 0)
+        return take_over_empty(file, &earlier, error);
+    if (r == 0 && is_file)
+        r = keep_earlier(file, error);
+    if (r < 0)
+        return r;
 
-    /* A stack's copy may hold anything that the program knew. */
-    file->is_new = !exists || file->old_path;
-    file->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC | (file->is_new ? O_CREAT | O_EXCL : 0), 0600);
+    file->fd = open(file->target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_MODE);
+    file->is_new = file->fd >= 0;
     return file->fd < 0 ? fail(file, error) : 0;
 }
 
@@ -37,7 +117,9 @@ void data_file_open_pipe(struct data_file *file, int fd) {
 
 void data_file_done(struct data_file *file) {
     closep(&file->fd);
+    free(TAKE(file->target));
     free(TAKE(file->old_path));
+    free(TAKE(file->oldest_path));
     features_done(&file->features);
     build_ids_done(&file->build_ids);
 }
@@ -164,10 +246,16 @@ int data_file_finish(struct data_file *file, struct error *error) {
     return close(take_fd(&file->fd)) < 0 && r == 0 ? fail(file, error) : r;
 }
 
+void data_file_commit(struct data_file *file) {
+    if (file->oldest_path)
+        unlink(file->oldest_path);
+    free(TAKE(file->oldest_path));
+}
+
 void data_file_withdraw(struct data_file *file) {
-    if (file->old_path)
-        rename(file->old_path, file->path);
-    else if (file->is_new && file->fd >= 0)
-        unlink(file->path);
+    if (file->old_path && rename(file->old_path, file->target) == 0 && file->oldest_path)
+        rename(file->oldest_path, file->old_path);
+    else if (!file->old_path && file->is_new)
+        unlink(file->target);
     closep(&file->fd);
 }

@@ -11,7 +11,9 @@
 /* Zeroed, but for fd at -1, it is closed. */
 struct data_file {
     const char *path;
-    char *old_path; /* where an earlier file was moved, or NULL */
+    char *target;      /* where its symbolic links lead */
+    char *old_path;    /* where an earlier file was moved, or NULL */
+    char *oldest_path; /* where the file that was there waits to be removed, or NULL */
     int fd;
     bool is_pipe, is_new;
     struct perf_data_header header;
@@ -21,7 +23,10 @@ struct data_file {
     uint64_t n_samples;
 };
 
-/* PATH is borrowed. Every failure here is -EIO. */
+/* PATH is borrowed. Every failure here is -EIO. This opens it only if it is there and is no regular file. A FIFO makes
+ * it wait for a reader. */
+int data_file_open_special(struct data_file *file, const char *path, struct error *error);
+/* For any other path. It must be followed by a commit or a withdrawal. */
 int data_file_open(struct data_file *file, const char *path, struct error *error);
 /* Takes FD. */
 void data_file_open_pipe(struct data_file *file, int fd);
@@ -32,5 +37,7 @@ int data_file_begin(struct data_file *file, const struct recorded_event *events,
 /* Takes whole records. After a failure, the file ends with what was written before. */
 int data_file_add(struct data_file *file, const char *records, size_t size, struct error *error);
 int data_file_finish(struct data_file *file, struct error *error);
-/* For when nothing ran: removes the file, and puts the earlier one back. */
+/* For when the run has begun: removes the file before the earlier one. */
+void data_file_commit(struct data_file *file);
+/* For when nothing ran: removes the file, and puts the earlier ones back. */
 void data_file_withdraw(struct data_file *file);

@@ -55,6 +55,8 @@ static int run(struct invocation *invocation) {
     int r = record_settings_init(&recording.settings, &invocation->arguments, error);
     if (r == 0 && streq(recording.settings.output, "-"))
         r = claim_standard_output(&recording);
+    else if (r == 0) /* while Ctrl-C can still end the wait */
+        r = data_file_open_special(&recording.file, recording.settings.output, error);
     if (r == 0)
         r = signals_hold(&signals, error);
     if (r == 0 && recording.settings.command)
@@ -68,6 +70,8 @@ static int run(struct invocation *invocation) {
 
     if (child.pid > 0)
         child_release(&child);
+    if (child.pid == 0 || child_await_exec(&child))
+        data_file_commit(&recording.file);
     const bool failed = follow(&recording, &child, &signals);
     const struct child_end end = child.pid > 0 ? child_reap(&child) : (struct child_end){0};
     if (end.never_ran) {

@@ -72,8 +72,8 @@ static int describe_processes(struct recording *recording) {
     const struct record_settings *settings = &recording->settings;
     AUTO(buffer_done) struct buffer records = {0};
     for (size_t i = 0; i < settings->pidfds.count; i++) {
-        const int r = running_add_records(&records, item(field(recording->opened, "processes"), i), settings->pids[i],
-                                          settings->dwarf);
+        const int r = running_add_records(&records, item(field(recording->opened, "processes"), i),
+                                          settings->pidfds.items[i], settings->dwarf);
         if (r < 0)
             output_notice("cannot read the mappings of process %d, so it has no symbols: %s", settings->pids[i],
                           strerror(-r));

@@ -1,5 +1,6 @@
 #include "client/cli/record/running.h"
 
+#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -61,18 +62,49 @@ static void add_mapping(struct buffer *out, uint32_t pid, char *line, bool with_
     close_with_origin(out, start, pid, pid);
 }
 
-int running_add_records(struct buffer *out, const json_object *process, pid_t pid, bool with_data) {
+/* Its number in /proc, which may be that of another pid namespace than ours. */
+static int find_in_proc(int pidfd) {
+    AUTO_FREE char *path = xasprintf("/proc/self/fdinfo/%d", pidfd);
+    AUTO(fclosep) FILE *info = fopen(path, "re");
+    if (!info)
+        return -errno;
+    AUTO_FREE char *line = NULL;
+    long pid = 0;
+    for (size_t capacity = 0; pid == 0 && getline(&line, &capacity, info) > 0;)
+        pid = strtol(text_after(line, "Pid:") ?: "", NULL, 10);
+    return pid > 0 ? (int)pid : -ESRCH;
+}
+
+static int add_mappings(struct buffer *out, uint32_t pid, const char *threads, const char *tid, bool with_data) {
+    AUTO_FREE char *path = xasprintf("%s/%s/maps", threads, tid);
+    AUTO(fclosep) FILE *maps = fopen(path, "re");
+    if (!maps)
+        return -errno;
+    const size_t before = out->length;
+    AUTO_FREE char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;)
+        add_mapping(out, pid, line, with_data);
+    return out->length > before ? 0 : -ESRCH;
+}
+
+int running_add_records(struct buffer *out, const json_object *process, int pidfd, bool with_data) {
     const uint32_t recorded_pid = (uint32_t)field_int(process, "pid");
     const json_object *threads = field(process, "threads");
     for (size_t i = 0; i < item_count(threads); i++)
         add_name(out, recorded_pid, item(threads, i));
 
-    AUTO_FREE char *path = xasprintf("/proc/%d/maps", pid);
-    AUTO(fclosep) FILE *maps = fopen(path, "re");
-    if (!maps)
+    const int pid = find_in_proc(pidfd);
+    if (pid < 0)
+        return pid;
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
         return -errno;
-    AUTO_FREE char *line = NULL;
-    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;)
-        add_mapping(out, recorded_pid, line, with_data);
-    return 0;
+    /* A thread that has exited shows none, and the main one may have. */
+    int r = -ESRCH;
+    for (const struct dirent *entry; r < 0 && (entry = readdir(folder));)
+        if (*entry->d_name != '.')
+            r = add_mappings(out, recorded_pid, path, entry->d_name, with_data);
+    closedir(folder);
+    return r;
 }

@@ -4,6 +4,6 @@
 
 #include "client/lib/field.h"
 
-/* Adds the records for PROCESS, from the reply of Sample, which we know as PID. WITH_DATA adds the files that are not
+/* Adds the records for PROCESS, from the reply of Sample, and its PIDFD. WITH_DATA adds the files that are not
  * mapped as code. It fails as open() does. */
-int running_add_records(struct buffer *out, const json_object *process, pid_t pid, bool with_data);
+int running_add_records(struct buffer *out, const json_object *process, int pidfd, bool with_data);
