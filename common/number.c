@@ -110,6 +110,13 @@ int parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns) {
     return 0;
 }
 
+bool duration_is_ambiguous(const char *text) {
+    for (const char *m = text; (m = strchr(m, 'M')); m++)
+        if (m > text && !isalpha((unsigned char)m[-1]) && !isalpha((unsigned char)m[1]))
+            return true;
+    return false;
+}
+
 struct duration_text format_duration(uint64_t ns) {
     struct duration_text result = {"0"};
     for (size_t i = 0; ns > 0 && i < ARRAY_SIZE(units); i++)

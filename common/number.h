@@ -15,6 +15,9 @@ int parse_uint(const char *text, uint64_t *ret);
 int parse_bool(const char *text, bool *ret);
 /* "100ms", "1.5s", "1h 30min". A bare number counts in BARE_UNIT_NS; with 0 there, only "0" may be bare. */
 int parse_duration(const char *text, uint64_t bare_unit_ns, uint64_t *ret_ns);
+/* Whether it has the unit M, which parse_duration() takes for minutes, and systemd for months. */
+bool duration_is_ambiguous(const char *text);
+#define AMBIGUOUS_UNIT "M may mean minutes or months; write min or month"
 
 struct duration_text {
     char text[32];

@@ -28,6 +28,17 @@ char *text_trim(char *text) {
     return text;
 }
 
+char *text_plain_spaces(char *text) {
+    char *out = text;
+    for (const char *in = text; *in;) {
+        const char *rest = text_after(in, "\u00a0") ?: text_after(in, "\u2009") ?: text_after(in, "\u202f");
+        *out++ = *(rest ? " " : in);
+        in = rest ?: in + 1;
+    }
+    *out = '\0';
+    return text;
+}
+
 size_t text_decode(const char *text, uint32_t *ret_code) {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;

@@ -14,6 +14,8 @@ const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
+/* Turns the no-break and thin spaces of text that was copied from a page into plain ones, in place. Returns TEXT. */
+char *text_plain_spaces(char *text);
 
 /* The length of the UTF-8 character that TEXT starts with, or 0 if it is not valid. */
 size_t text_decode(const char *text, uint32_t *ret_code);

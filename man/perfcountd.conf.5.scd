@@ -239,7 +239,8 @@ A name has up to 63 letters, digits, *\_*, *-* and *.*.
 
 *Archive=*
 	How long the set's counts are kept on disk, up to 3660d; see *perfcount-archive*(5). The
-	default is 30d for a built-in set, and for others 0, which keeps nothing.
+	default is 30d for a built-in set, and for others 0, which keeps nothing. A month is
+	written *1month*, not *1M*.
 
 *ArchiveInterval=*
 	The archive's finest step, from 10ms to 1d, and never below *PublicInterval=*. The default is 1min.

@@ -256,7 +256,8 @@ int arguments_duration(const struct arguments *arguments, const char *name, uint
     uint64_t ns;
     if (!text)
         return 0;
-    if (parse_duration(text, bare_unit_ns, &ns) < 0)
+    AUTO_FREE char *plain = text_plain_spaces(xstrdup(text));
+    if (parse_duration(text_trim(plain), bare_unit_ns, &ns) < 0)
         return error_set(error, -EINVAL, "--%s takes a time such as 500ms, 10s or 5m, not '%s'", name, text);
     if (ns < NS_PER_MS && !zero_too)
         return error_set(error, -EINVAL, "--%s must be at least 1ms, not '%s'", name, text);

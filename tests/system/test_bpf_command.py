@@ -250,6 +250,6 @@ def test_the_opener_keeps_the_capability_only_for_probe_or_where_counting_needs_
 
 def test_a_bad_time_is_refused(start):
     daemon = start(QUIET)
-    for time, cause in (("soon", "takes a time"), ("0", "at least 1ms"), ("61m", "1ms to 1h")):
+    for time, cause in (("soon", "takes a time"), ("0", "at least 1ms"), ("61\u00a0m", "1ms to 1h")):
         assert cause in daemon.client("bpf", "--stats", time, status=2).stderr
     assert daemon.refusal("Bpf", stats_ms=0).parameters["parameter"] == "stats_ms"

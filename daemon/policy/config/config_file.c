@@ -101,11 +101,7 @@ void config_parse(struct config *config, const char *file, const char *text, siz
         return;
     }
 
-    AUTO_FREE char *copy = xstrndup(text, length);
-    /* Text copied from a web page has no-break spaces. */
-    for (char *space = copy; (space = strstr(space, "\xc2\xa0"));)
-        space[0] = space[1] = ' ';
-
+    AUTO_FREE char *copy = text_plain_spaces(xstrndup(text, length));
     struct parser parser = {.config = config};
     char *rest = copy + (text_after(copy, "\xef\xbb\xbf") ? 3 : 0);
     for (unsigned number = 1; *rest && problems->count < MOST_PROBLEMS; number++) {

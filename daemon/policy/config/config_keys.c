@@ -59,7 +59,8 @@ static int assign_limit(const struct assignment *a, const struct limit_info *inf
         *ret = number << shift;
         return 0;
     }
-    AUTO_FREE char *wanted = xasprintf("a number from %" PRIu64 " to %" PRIu64, info->least, info->most);
+    AUTO_FREE char *wanted = xasprintf("a number from %" PRIu64 " to %" PRIu64 "%s", info->least, info->most,
+                                       info->unit == UNIT_BYTES ? ", or a whole number of K, M or G" : "");
     return bad_value(a, wanted);
 }
 
@@ -242,6 +243,9 @@ static int assign_history(const struct assignment *a) {
 
 static int assign_archive(const struct assignment *a) {
     a->set->archive_ns = UNSET;
+    /* A wrong guess would delete the archive. */
+    if (duration_is_ambiguous(a->value))
+        return error_set(a->error, -EINVAL, "in %s=%s, " AMBIGUOUS_UNIT, a->key, a->value);
     return *a->value ? assign_duration(a, 0, 3660 * DAY_NS, &a->set->archive_ns) : 0;
 }
 

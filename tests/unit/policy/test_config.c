@@ -192,6 +192,8 @@ TEST(each_mistake_has_its_line_its_cause_and_the_nearest_word) {
         {"[Daemon]\nMeasure=nobody", "everyone or trusted"},
         {"[Daemon]\nTrustedGroup=a b", "one group"},
         {"[Daemon]\nMaxQueuedBytes=99999999999G", "a number from"},
+        {"[Daemon]\nMaxRingBytes=64MB", "a whole number of K, M or G"},
+        {"[Set s]\nEvents=cs\nArchive=6M", "minutes or months"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         AUTO(loaded_done) struct loaded loaded = load(cases[i][0]);
