@@ -28,7 +28,7 @@ event finds it, so *cs* finds *context-switches*.
 A _time_ is written as in *500ms*, *10s* or *1h 30m*. A bare number is seconds,
 except after *-I*, where it is milliseconds as in perf.
 
-A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *now*,
+A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *now*,
 *today*, *yesterday*, *2026-12-24*, *2026-12-24 03:00*[*:30*], *-2h*, *1week ago* or
 *@1798200000*. A zone may follow: *UTC*, *+01:00*, or a name of the local one, such as
 *CEST*. A time that the clocks showed twice, or skipped, needs one.

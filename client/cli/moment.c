@@ -11,9 +11,9 @@
 
 /* These move *TEXT past what they take, and leave it alone if they fail. */
 static bool take_word(const char **text, const char *word) {
-    const char *rest = text_after(*text, word);
-    *text = rest ?: *text;
-    return rest != NULL;
+    const bool is_there = strncasecmp(*text, word, strlen(word)) == 0;
+    *text += is_there ? strlen(word) : 0;
+    return is_there;
 }
 
 static bool take_number(const char **text, size_t most_digits, int *ret) {
@@ -61,10 +61,39 @@ static bool take_day(const char **text, struct tm *day) {
     return true;
 }
 
-static bool take_clock(const char **text, struct tm *day) {
-    return take_number(text, 2, &day->tm_hour) && take_word(text, ":") && take_number(text, 2, &day->tm_min) &&
-           (!take_word(text, ":") || take_number(text, 2, &day->tm_sec)) && day->tm_hour < 24 && day->tm_min < 60 &&
-           day->tm_sec < 60;
+/* Moves DAY's hour from the 12-hour clock, if am or pm follows. */
+static bool take_half_of_day(const char **text, struct tm *day) {
+    const char *p = *text + (**text == ' ');
+    const bool is_pm = take_word(&p, "pm") || take_word(&p, "p.m.");
+    if (!(is_pm || take_word(&p, "am") || take_word(&p, "a.m.")) || isalpha((unsigned char)*p) || day->tm_hour < 1 ||
+        day->tm_hour > 12)
+        return false;
+    day->tm_hour = day->tm_hour % 12 + (is_pm ? 12 : 0);
+    *text = p;
+    return true;
+}
+
+/* ISO 8601 and date(1) put a comma before the fraction. */
+static uint64_t take_fraction_ms(const char **text) {
+    uint64_t ms = 0;
+    if ((**text == '.' || **text == ',') && isdigit((unsigned char)(*text)[1]))
+        for (unsigned worth = 100; isdigit((unsigned char)*++*text); worth /= 10)
+            ms += (uint64_t)(**text - '0') * worth;
+    return ms;
+}
+
+static bool take_clock(const char **text, struct tm *day, uint64_t *ret_ms) {
+    if (!take_number(text, 2, &day->tm_hour))
+        return false;
+    const bool has_minutes = take_word(text, ":");
+    if (has_minutes && !take_number(text, 2, &day->tm_min))
+        return false;
+    if (take_word(text, ":")) {
+        if (!take_number(text, 2, &day->tm_sec))
+            return false;
+        *ret_ms = take_fraction_ms(text);
+    }
+    return (take_half_of_day(text, day) || has_minutes) && day->tm_hour < 24 && day->tm_min < 60 && day->tm_sec < 60;
 }
 
 /* How many seconds the zone is ahead of UTC. */
@@ -73,7 +102,7 @@ static bool parse_zone(const char *text, int *ret) {
     const int sign = *text == '-' ? -1 : 1;
     if (!take_word(&text, "+") && !take_word(&text, "-")) {
         *ret = 0;
-        return streq(text, "UTC") || streq(text, "Z");
+        return (take_word(&text, "UTC") || take_word(&text, "GMT") || take_word(&text, "Z")) && !*text;
     }
     const bool is_joined = strspn(text, "0123456789") == 4;
     if (!take_number(&text, is_joined ? 4 : 2, &hours) ||
@@ -96,12 +125,19 @@ static int find_local(struct tm day, const char *zone, time_t *ret) {
             return -EINVAL;
         const time_t guess = as_utc - near.tm_gmtoff;
         if (localtime_r(&guess, &shown) && shown.tm_gmtoff == near.tm_gmtoff &&
-            (!*zone || streq(zone, shown.tm_zone)) && (n_found == 0 || guess != *ret)) {
+            (!*zone || strcasecmp(zone, shown.tm_zone) == 0) && (n_found == 0 || guess != *ret)) {
             *ret = guess;
             n_found++;
         }
     }
-    return n_found == 1 ? 0 : n_found > 1 ? -ENOTUNIQ : *zone ? -EINVAL : -ENXIO;
+    return n_found == 1 ? 0 : n_found > 1 ? -ENOTUNIQ : *zone ? -ENOENT : -ENXIO;
+}
+
+static bool may_name_a_zone(const char *text) {
+    size_t length = 0;
+    while (isalpha((unsigned char)text[length]))
+        length++;
+    return length >= 3 && !text[length];
 }
 
 static int parse_calendar(const char *text, uint64_t now_ms, uint64_t *ret_ms) {
@@ -113,14 +149,12 @@ static int parse_calendar(const char *text, uint64_t now_ms, uint64_t *ret_ms) {
     day.tm_isdst = -1;
 
     const bool has_day = take_day(&text, &day);
-    const bool has_clock = !has_day || ((*text == ' ' || *text == 'T') && isdigit((unsigned char)text[1]));
+    const bool has_clock =
+        !has_day || ((*text == ' ' || toupper((unsigned char)*text) == 'T') && isdigit((unsigned char)text[1]));
     text += has_day && has_clock;
-    if (has_clock && !take_clock(&text, &day))
-        return -EINVAL;
     uint64_t ms = 0;
-    if (has_clock && text[0] == '.' && isdigit((unsigned char)text[1]))
-        for (unsigned worth = 100; isdigit((unsigned char)*++text); worth /= 10)
-            ms += (uint64_t)(*text - '0') * worth;
+    if (has_clock && !take_clock(&text, &day, &ms))
+        return -EINVAL;
     text += text[0] == ' ' && text[1];
 
     time_t seconds = 0;
@@ -130,7 +164,7 @@ static int parse_calendar(const char *text, uint64_t now_ms, uint64_t *ret_ms) {
     else if (!has_clock && !*text)
         seconds = mktime(&day);
     else
-        r = find_local(day, text, &seconds);
+        r = !*text || may_name_a_zone(text) ? find_local(day, text, &seconds) : -EINVAL;
     if (r == 0)
         *ret_ms = seconds < 0 ? 0 : (uint64_t)seconds * 1000 + ms;
     return r;
@@ -140,12 +174,23 @@ static int parse_offset(const char *text, uint64_t from_ms, bool back, uint64_t 
     uint64_t ns;
     if (parse_duration(text, NS_PER_S, &ns) < 0)
         return -EINVAL;
+    if (duration_is_ambiguous(text))
+        return -EDOM;
     *ret_ms = back ? minus(from_ms, ns / NS_PER_MS) : from_ms + ns / NS_PER_MS;
     return 0;
 }
 
-int moment_parse(const char *text, uint64_t now_ms, uint64_t *ret_ms) {
-    if (streq(text, "now")) {
+/* One space between its words, and none around them. */
+static char *copy_tidily(const char *text) {
+    AUTO_FREE char *plain = text_plain_spaces(xstrdup(text));
+    AUTO(strings_done) struct strings words = {0};
+    strings_add_words(&words, plain, " \t\r\n");
+    return strings_join(&words, " ");
+}
+
+int moment_parse(const char *typed, uint64_t now_ms, uint64_t *ret_ms) {
+    AUTO_FREE char *text = copy_tidily(typed);
+    if (strcasecmp(text, "now") == 0) {
         *ret_ms = now_ms;
         return 0;
     }
@@ -153,9 +198,10 @@ int moment_parse(const char *text, uint64_t now_ms, uint64_t *ret_ms) {
         return parse_offset(text + 1, 0, false, ret_ms);
     if (*text == '-' || *text == '+')
         return parse_offset(text + 1, now_ms, *text == '-', ret_ms);
-    if (text_ends_with(text, " ago")) {
-        AUTO_FREE char *span = xstrndup(text, strlen(text) - strlen(" ago"));
-        return parse_offset(span, now_ms, true, ret_ms);
+    char *last_word = strrchr(text, ' ');
+    if (last_word && strcasecmp(last_word, " ago") == 0) {
+        *last_word = '\0';
+        return parse_offset(text, now_ms, true, ret_ms);
     }
     return parse_calendar(text, now_ms, ret_ms);
 }
@@ -174,6 +220,13 @@ int arguments_moment(const struct arguments *arguments, const char *name, uint64
                          "--%s '%s' never was, as the clocks went forward over it; give a time beside it, or add a "
                          "zone, as in '%s UTC'",
                          name, text, text);
+    if (r == -ENOENT)
+        return error_set(error, -EINVAL,
+                         "--%s '%s' ends in a word that is not the local zone's name at that time; give a time such as "
+                         "03:00, and for another zone add UTC or an offset such as -08:00",
+                         name, text);
+    if (r == -EDOM)
+        return error_set(error, -EINVAL, "in --%s '%s', " AMBIGUOUS_UNIT, name, text);
     return r < 0 ? error_set(error, -EINVAL, "--%s takes a time such as " MOMENT_EXAMPLES ", not '%s'", name, text) : 0;
 }
 

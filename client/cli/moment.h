@@ -11,9 +11,10 @@
     {"until", 0, "TIME", "up to this time, in place of now"}
 /* clang-format on */
 
-/* Both times are milliseconds since 1970, and what lies before that is 0. -EINVAL if TEXT is no time, -ENOTUNIQ if the
- * clock showed it twice, and -ENXIO if never. */
-int moment_parse(const char *text, uint64_t now_ms, uint64_t *ret_ms);
+/* Both times are milliseconds since 1970, and what lies before that is 0. -EINVAL if TYPED is no time, -ENOTUNIQ if the
+ * clock showed it twice, -ENXIO if never, -ENOENT if it names a zone that is not the local one, and -EDOM for the unit
+ * M. */
+int moment_parse(const char *typed, uint64_t now_ms, uint64_t *ret_ms);
 /* It leaves *VALUE_MS alone if the option is absent. */
 int arguments_moment(const struct arguments *arguments, const char *name, uint64_t now_ms, uint64_t *value_ms,
                      struct error *error);

@@ -153,7 +153,7 @@ TEST(a_time_that_the_clock_showed_twice_or_never_needs_a_zone) {
     assert_int_equal(moment_s("2026-10-25 UTC"), 1792888200 - HOUR_S / 2);
     assert_int_equal(moment_parse("2026-10-25 02:30", NOON_S * 1000, &ms), -ENOTUNIQ);
     assert_int_equal(moment_parse("02:30", NOON_S * 1000, &ms), -ENXIO);
-    assert_int_equal(moment_parse("12:00 CET", NOON_S * 1000, &ms), -EINVAL);
+    assert_int_equal(moment_parse("12:00 CET", NOON_S * 1000, &ms), -ENOENT);
     assert_int_equal(moment_parse("12:00 +25", NOON_S * 1000, &ms), -EINVAL);
     assert_int_equal(moment_parse("Mon 2026-10-25", NOON_S * 1000, &ms), -EINVAL);
     assert_int_equal(ms, 7);
@@ -172,11 +172,30 @@ TEST(moments_count_from_now_or_from_1970_and_never_before) {
     assert_int_equal(moment_s("1960-01-01"), 0);
 }
 
+TEST(a_moment_is_the_same_however_it_is_typed_or_pasted) {
+    static const char *const noons[] = {"NOW",
+                                        " Today  12:00\r",
+                                        "2026-03-29\u00a012:00",
+                                        "12:00\u202fPM",
+                                        "12pm",
+                                        "12:00:00 p.m. cest",
+                                        "10 AM GMT",
+                                        "2026-03-29t10:00z",
+                                        "SUN 2026-03-29 10:00 utc",
+                                        "2026-03-29T12:00:00,000000000+02:00",
+                                        "0\u00a0MIN\u00a0AGO"};
+    for (size_t i = 0; i < ARRAY_SIZE(noons); i++)
+        assert_int_equal(moment_s(noons[i]), NOON_S);
+    assert_int_equal(moment_s("12:00 am"), moment_s("today"));
+    assert_int_equal(moment_s("yesterday 3:30pm"), moment_s("yesterday 15:30"));
+    assert_int_equal(moment_parse("-1M", NOON_S * 1000, &(uint64_t){0}), -EDOM);
+}
+
 TEST(what_is_no_moment_is_refused) {
     static const char *const texts[] = {
         "",           "-",          "@",        "@-1",          " ago",
         "2h",         "12",         "24:00",    "12:60",        "12:00:",
-        "12:00:60",   "12:00x",     "todayx",   "today ",       "2026-02-29",
+        "12:00:60",   "12:00x",     "todayx",   "13:00 pm",     "2026-02-29",
         "2026-13-01", "2026-00-10", "26-12-24", "2026-12-24 3", "@99999999999999999999"};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
         uint64_t ms = 7;
@@ -261,6 +280,7 @@ int main(void) {
         cmocka_unit_test(moments_follow_the_local_calendar),
         cmocka_unit_test(a_time_that_the_clock_showed_twice_or_never_needs_a_zone),
         cmocka_unit_test(moments_count_from_now_or_from_1970_and_never_before),
+        cmocka_unit_test(a_moment_is_the_same_however_it_is_typed_or_pasted),
         cmocka_unit_test(what_is_no_moment_is_refused),
         cmocka_unit_test(jobs_get_the_names_that_people_know),
         cmocka_unit_test(different_cgroups_never_share_a_short_name),
