@@ -17,13 +17,21 @@ struct seen_job {
 
 struct past_gap {
     char *name;
-    uint64_t from_ms, until_ms, length_ns; /* the first two are its period's */
+    uint64_t period, from_ms, until_ms; /* the serial number and the times of the period that has it */
+    uint64_t length_ns;
     enum cause cause;
 };
 
+static size_t gap_bytes(const struct past_gap *gap) {
+    return sizeof(*gap) + strlen(gap->name);
+}
+
 static void drop_gaps(struct span_parts *parts) {
-    while (parts->n_gaps > 0)
-        free(parts->gaps[--parts->n_gaps].name);
+    for (size_t i = 0; i < parts->n_gaps; i++) {
+        parts->bytes -= gap_bytes(&parts->gaps[i]);
+        free(parts->gaps[i].name);
+    }
+    parts->n_gaps = 0;
     free(TAKE(parts->gaps));
 }
 
@@ -70,19 +78,21 @@ static struct span_part *part_named(struct span_parts *parts, const char *name) 
     return part;
 }
 
-/* The newest record knows best whose it is. */
+/* Its owner and its end are taken from the newest record, if that has the job. OPEN_END_MS is the end of one that was
+ * never seen to end, and no longer runs. */
 static struct seen_job see_job(struct span_parts *parts, uint64_t epoch, const struct job_info *known,
                                uint64_t open_end_ms) {
     const struct past *past = parts->past;
     const struct job_info *job =
         record_update_job(past->n_records ? past->records[past->n_records - 1] : NULL, epoch, known);
     const bool is_taken = job_filter_takes(&parts->filter, job->cgroup, job->life.uid);
+    const uint64_t end_ms = job->life.end_ms ?: job != known ? LATEST_MS : open_end_ms;
     return (struct seen_job){.part = is_taken ? part_named(parts, job->cgroup) : NULL,
                              .uid = job->life.uid,
                              .nested = job->nested,
-.is_cut_off = !job->life.end_ms,
+                             .is_cut_off = !job->life.end_ms,
                              .start_ms = job->life.start_ms,
-                             .end_ms = job->is_rest ? LATEST_MS : job->life.end_ms ?: job != known ? LATEST_MS : open_end_ms};
+                             .end_ms = job->is_rest ? LATEST_MS : end_ms};
 }
 
 static const struct seen_job *load_job(struct span_parts *parts, uint64_t id) {
@@ -111,17 +121,23 @@ static void miss(const struct span_parts *parts, struct amount *amounts, enum ca
             amount_miss(&amounts[event], cause, length_ns);
 }
 
-/* In the periods in which a part had no line, another cgroup of its name may have been missed, unless one of its jobs
- * lasted through them. NEXT_MS is the start of the job that has a line now, or LATEST_MS. A gap of the whole hierarchy
- * counts only between two jobs, or it would mark every job of a month. */
+/* A gap below some name took nothing from a cgroup whose job was counted all through it, unless the archive itself has
+ * lost that time. */
+static bool spares(const struct past_gap *gap, struct job_times job) {
+    return gap->cause != CAUSE_NOT_ARCHIVED && job.start_ms <= gap->from_ms && job.end_ms >= gap->until_ms;
+}
+
+/* Books the gaps that PART has not met yet. NEXT_MS is the start of the job that it is about to get a line for, or
+ * LATEST_MS. A gap of the whole hierarchy counts only in a period with a line of the part, or between two of its jobs,
+ * or it would mark every job of a month. */
 static void meet_gaps(const struct span_parts *parts, struct span_part *part, uint64_t next_ms) {
     const bool is_between = part->end_ms > 0 && next_ms != LATEST_MS;
     for (; part->n_gaps_met < parts->n_gaps; part->n_gaps_met++) {
         const struct past_gap *gap = &parts->gaps[part->n_gaps_met];
-        const bool was_counted = part->end_ms >= gap->until_ms || next_ms <= gap->from_ms;
-        const bool may_be_its =
-            gap->cause == CAUSE_NOT_ARCHIVED || (!was_counted && (is_between || !streq(gap->name, "/")));
-        if (may_be_its && cgroup_contains(gap->name, part->name))
+        const bool is_near =
+            gap->period == part->period || is_between || !streq(gap->name, "/") || gap->cause == CAUSE_NOT_ARCHIVED;
+        if (is_near && !spares(gap, part->last_job) && !spares(gap, (struct job_times){next_ms, LATEST_MS}) &&
+            cgroup_contains(gap->name, part->name))
             miss(parts, part->amounts, gap->cause, gap->length_ns);
     }
 }
@@ -138,10 +154,12 @@ static void list_part(struct span_parts *parts, const struct stretch *stretch, c
         memset(part->amounts, 0, parts->plan->n_events * sizeof(*part->amounts));
         *APPEND(parts->listed, parts->n_listed) = part;
     }
-    meet_gaps(parts, part, stretch_time(stretch, job->start_ms));
+    const struct job_times times = {stretch_time(stretch, job->start_ms), stretch_time(stretch, job->end_ms)};
+    meet_gaps(parts, part, times.start_ms);
+    part->last_job = times;
     part->uid = job->uid == NO_OWNER && job->start_ms == 0 && part->job ? part->uid : job->uid;
-    part->start_ms = MIN(part->start_ms, stretch_time(stretch, job->start_ms));
-    part->end_ms = MAX(part->end_ms, stretch_time(stretch, job->end_ms));
+    part->start_ms = MIN(part->start_ms, times.start_ms);
+    part->end_ms = MAX(part->end_ms, times.end_ms);
     part->is_cut_off = job->is_cut_off;
     part->period = parts->period;
     part->job = job;
@@ -183,24 +201,17 @@ static void add_line(struct span_parts *parts, const struct seen_job *job, const
     }
 }
 
-/* A gap without names is not about a cgroup while that is being counted. */
-static bool is_exempt(const struct span_parts *parts, const struct span_part *part, const struct period *period,
-                      const struct period_gap *gap) {
-    return gap->below && gap->cause != CAUSE_NOT_ARCHIVED && part->period == parts->period &&
-           part->job->start_ms <= period->start_ms && part->job->end_ms >= period->end_ms;
-}
-
-static bool concerns_total(const struct span_parts *parts, const struct period *period, const struct period_gap *gap) {
+static bool concerns_total(const struct span_parts *parts, const struct past_gap *gap, bool below) {
     const struct cgroup_globs *globs = parts->filter.globs;
-    if (globs && !(cgroup_globs_judge(globs, gap->name) & (gap->below ? GLOB_MAY_MATCH_BELOW : GLOB_MATCHES)))
+    if (globs && !(cgroup_globs_judge(globs, gap->name) & (below ? GLOB_MAY_MATCH_BELOW : GLOB_MATCHES)))
         return false;
-    const struct span_part *same = gap->below ? find_part(parts, gap->name) : NULL;
+    const struct span_part *same = below ? find_part(parts, gap->name) : NULL;
     if (gap->cause != CAUSE_NOT_ARCHIVED && (find_outer(parts, gap->name) || (same && same->period == parts->period)))
         return false;
-    size_t n_exempt = 0;
-    for (size_t i = 0; globs && cgroup_globs_are_names(globs) && i < parts->n_listed; i++)
-        n_exempt += is_exempt(parts, parts->listed[i], period, gap);
-    return !globs || n_exempt < globs->count;
+    size_t n_spared = 0;
+    for (size_t i = 0; below && globs && cgroup_globs_are_names(globs) && i < parts->n_listed; i++)
+        n_spared += parts->listed[i]->period == gap->period && spares(gap, parts->listed[i]->last_job);
+    return !globs || n_spared < globs->count;
 }
 
 /* As in totals/owner_view.c, an owner is shown no gap that would tell of others. */
@@ -220,7 +231,10 @@ static void add_gap(struct span_parts *parts, const struct stretch *stretch, con
                     struct period_gap gap) {
     if (!adapt_gap(parts, &gap))
         return;
-    if (concerns_total(parts, period, &gap))
+    struct past_gap past = {
+        gap.name,      parts->period, stretch_time(stretch, period->start_ms), stretch_time(stretch, period->end_ms),
+        gap.length_ns, gap.cause};
+    if (concerns_total(parts, &past, gap.below))
         miss(parts, parts->totals, gap.cause, gap.length_ns);
 
     if (!gap.below && job_filter_takes(&parts->filter, gap.name, parts->filter.owner)) {
@@ -236,18 +250,12 @@ static void add_gap(struct span_parts *parts, const struct stretch *stretch, con
     if (!gap.below)
         return;
 
-    *APPEND(parts->gaps, parts->n_gaps) =
-        (struct past_gap){xstrdup(gap.name), stretch_time(stretch, period->start_ms),
-                          stretch_time(stretch, period->end_ms), gap.length_ns, gap.cause};
-    parts->bytes += sizeof(*parts->gaps) + strlen(gap.name);
-    for (size_t i = 0; i < parts->n_listed; i++) {
-        struct span_part *part = parts->listed[i];
-        if (part->period != parts->period)
-            continue;
-        part->n_gaps_met = parts->n_gaps;
-        if (cgroup_contains(gap.name, part->name) && !is_exempt(parts, part, period, &gap))
-            miss(parts, part->amounts, gap.cause, gap.length_ns);
-    }
+    past.name = xstrdup(gap.name);
+    *APPEND(parts->gaps, parts->n_gaps) = past;
+    parts->bytes += gap_bytes(&past);
+    for (size_t i = 0; i < parts->n_listed; i++)
+        if (parts->listed[i]->period == parts->period)
+            meet_gaps(parts, parts->listed[i], LATEST_MS);
 }
 
 void span_parts_add(struct span_parts *parts, const struct stretch *stretch, const struct period *period,

@@ -18,6 +18,11 @@ static inline bool job_filter_takes(const struct job_filter *filter, const char 
            (!filter->globs || cgroup_globs_match(filter->globs, cgroup));
 }
 
+/* On the span's clock. */
+struct job_times {
+    uint64_t start_ms, end_ms;
+};
+
 /* The jobs of one name. */
 struct span_part {
     char *name;
@@ -25,6 +30,7 @@ struct span_part {
     bool nested;                /* some of what it counted is not in the total, as an outer part has it too */
     bool is_cut_off;            /* its last job was not seen to end */
     uint64_t start_ms, end_ms;  /* of its jobs in this window; LATEST_MS while one runs */
+    struct job_times last_job;  /* of the last of those that had a line */
     uint64_t window, period;    /* the serial numbers of the last that it was in */
     const struct seen_job *job; /* in that period */
     size_t n_gaps_met;          /* how many of the window's it has been held against */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "archive/span_parts.h"
 #include "sim.h"
 #include "unit.h"
 
@@ -358,6 +359,19 @@ TEST(jobs_are_found_across_a_step_of_the_clock_and_a_hole_is_no_empty_list) {
     assert_contains(text_at(jobs_in(sim, day, 2 * day), "message"), "after the end");
 }
 
+TEST(the_gaps_of_a_window_are_not_charged_to_later_ones) {
+    AUTO(period_done) struct period period;
+    period_init(&period, 0);
+    period_add_gap(&period, &(struct period_gap){(char *)"j", 1, NO_OWNER, CAUSE_LEFT_OUT, .below = true});
+    const struct plan plan = {0};
+    AUTO(span_parts_done) struct span_parts parts = {.plan = &plan, .filter.owner = NO_OWNER};
+    span_parts_begin_window(&parts);
+    span_parts_add(&parts, &(struct stretch){0}, &period, NULL);
+    assert_true(parts.bytes > 0);
+    span_parts_begin_window(&parts);
+    assert_int_equal(parts.bytes, 0);
+}
+
 TEST(without_a_state_directory_the_history_answers) {
     AUTO(sim_freep) struct sim *sim = sim_new(machine_new_virtual(2));
     sim->fake->wall_offset_ns -= (int64_t)sim->fake->now_ns;
@@ -384,6 +398,7 @@ int main(void) {
         cmocka_unit_test(a_long_history_comes_in_pages_that_adjoin),
         cmocka_unit_test(a_metric_over_a_hole_is_an_estimate_from_the_rest),
         cmocka_unit_test(jobs_are_found_across_a_step_of_the_clock_and_a_hole_is_no_empty_list),
+        cmocka_unit_test(the_gaps_of_a_window_are_not_charged_to_later_ones),
         cmocka_unit_test(without_a_state_directory_the_history_answers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
