@@ -21,23 +21,31 @@ static void add_copy(struct roster *roster, const struct known_life *known, size
     copy->until = xmemdup(known->until, n_events * sizeof(*known->until));
 }
 
-/* A reading may be older than the moment at which some of its lives were forgotten. */
-static void drop_those_in(struct roster *roster, const struct reading *reading) {
-    size_t kept = 0;
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct job_info *job = &roster->lives[i].job;
-        const struct scope_totals *scope = reading_find_scope(reading, job->scope_id);
-        if (scope && (scope->lives.length == 0 || life_at(&scope->lives, 0)->start_ns <= job->life.start_ns))
-            known_life_done(&roster->lives[i]);
+static void drop_if(struct roster *roster, bool (*goes)(const struct known_life *known, const void *context),
+                    const void *context) {
+    AUTO_FREE struct known_life *lives = TAKE(roster->lives);
+    const size_t count = roster->count;
+    roster->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (goes(&lives[i], context))
+            known_life_done(&lives[i]);
         else
-            roster->lives[kept++] = roster->lives[i];
-    }
-    roster->count = kept;
+            *APPEND(roster->lives, roster->count) = lives[i];
+}
+
+static bool is_in_reading(const struct known_life *known, const void *reading) {
+    const struct scope_totals *scope = reading_find_scope(reading, known->job.scope_id);
+    return scope && (scope->lives.length == 0 || life_at(&scope->lives, 0)->start_ns <= known->job.life.start_ns);
+}
+
+static bool was_gone_by(const struct known_life *known, const void *time_ns) {
+    return known->gone_ns <= *(const uint64_t *)time_ns;
 }
 
 void roster_add(struct roster *roster, const struct plan *plan, const struct reading *reading, bool is_forgotten) {
+    /* A reading may still have lives that have been forgotten since, and they must not be here twice. */
     if (!is_forgotten)
-        drop_those_in(roster, reading);
+        drop_if(roster, is_in_reading, reading);
     AUTO(sums_done) struct sums sums;
     sums_init(&sums, plan, reading, BY_CGROUP, NULL);
     AUTO_FREE struct tally *tallies = xcalloc(plan->n_events, sizeof(*tallies));
@@ -71,18 +79,11 @@ void roster_copy(struct roster *ret, const struct roster *roster, size_t n_event
 }
 
 void roster_drop_until(struct roster *roster, uint64_t time_ns) {
-    AUTO_FREE struct known_life *lives = TAKE(roster->lives);
-    const size_t count = roster->count;
-    roster->count = 0;
     roster->whole_since_ns = MAX(roster->whole_since_ns, time_ns);
-    for (size_t i = 0; i < count; i++)
-        if (lives[i].gone_ns > time_ns)
-            *APPEND(roster->lives, roster->count) = lives[i];
-        else
-            known_life_done(&lives[i]);
+    drop_if(roster, was_gone_by, &time_ns);
 }
 
-/* What is no job comes last in its cgroup. */
+/* By cgroup and then by start, with each cgroup's rest last. */
 static int compare_starts(const void *a, const void *b) {
     const struct job_info *first = a, *second = b;
     return compare_uint64(&first->scope_id, &second->scope_id)

@@ -118,7 +118,8 @@ struct victim {
     double worth;
 };
 
-/* Ages count in what a level is merged into, so that about as many hours keep their minutes as days their hours. */
+/* The oldest period, with each age measured in units of the next coarser level. So about as many hours keep their
+ * minutes as days keep their hours. */
 static struct victim choose_victim(struct sql *sql, const struct aged_run *list, size_t count) {
     struct victim best = {0};
     for (size_t i = 0; i < count; i++)

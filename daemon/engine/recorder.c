@@ -1,6 +1,7 @@
 #include "engine/recorder.h"
 
-/* In one interval. Beyond that, what a forgotten job counted is still in the set's totals, and a gap elsewhere. */
+/* So many forgotten jobs are kept in one interval. What further ones counted is still in the set's totals, but is a gap
+ * in any selection. */
 enum {
     MOST_FORGOTTEN = 16384
 };

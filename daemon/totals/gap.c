@@ -31,21 +31,30 @@ static void merge_oldest(struct buffer *gaps) {
             gaps_append(&merged, "/", &(struct gap){old->from_ns, old->until_ns, old->cause, .below = true});
         }
     }
-    buffer_add(&merged, gaps->data + taken, gaps->length - taken);
+    const struct gap *newer = gap_at(gaps, taken);
+    if (newer)
+        buffer_add(&merged, newer, gaps->length - taken);
     buffer_done(gaps);
     *gaps = merged;
 }
 
-void gaps_add(struct buffer *gaps, const char *name, const struct gap *pattern) {
-    /* The archive tells by a forgotten cgroup's end whether it still has its counts. */
-    const bool may_join = pattern->cause != CAUSE_FORGOTTEN || pattern->below;
+static bool lengthen(struct buffer *gaps, const char *name, const struct gap *pattern) {
     GAP_FOREACH(gap, gaps)
-        if (may_join && gap->until_ns >= pattern->from_ns && gap->cause == pattern->cause &&
-            gap->below == pattern->below && streq(gap->name, name)) {
+        if (gap->until_ns >= pattern->from_ns && gap->cause == pattern->cause && gap->below == pattern->below &&
+            streq(gap->name, name)) {
             gap->from_ns = MIN(gap->from_ns, pattern->from_ns);
             gap->until_ns = MAX(gap->until_ns, pattern->until_ns);
-            return;
+            return true;
         }
+    return false;
+}
+
+void gaps_add(struct buffer *gaps, const char *name, const struct gap *pattern) {
+    /* Each forgotten cgroup keeps a gap of its own: the archive tells by its end whether it has that cgroup's counts.
+     */
+    const bool may_join = pattern->cause != CAUSE_FORGOTTEN || pattern->below;
+    if (may_join && lengthen(gaps, name, pattern))
+        return;
     if (gaps->length >= MOST_BYTES)
         merge_oldest(gaps);
     gaps_append(gaps, name, pattern);

@@ -16,9 +16,9 @@ struct query_set {
     struct watcher watcher;
     struct waiter waiter;
     bool as_owner;
-    struct reading *reading; /* what the caller may see of the next */
-    struct reading *whole;
-    struct reading *base; /* a watcher's last reading, charged to its account */
+    struct reading *reading; /* what the caller may see of the set's reading */
+    struct reading *whole;   /* all of that reading, if `as_owner` */
+    struct reading *base;    /* a watcher's last reading, charged to its account */
 };
 
 struct query {

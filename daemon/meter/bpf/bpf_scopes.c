@@ -17,7 +17,7 @@
 /* While cgroups wait for a slot, the hierarchy is searched for them no more often than this. */
 #define SCAN_PAUSE_NS NS_PER_S
 
-/* Shared among them, since users can remove and make cgroups without end. */
+/* All names that have had several lives share so many, since users can remove and make cgroups without end. */
 enum {
     LIVES_OF_REUSED_NAMES = 4096
 };

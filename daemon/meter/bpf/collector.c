@@ -43,7 +43,7 @@ static struct scope *add_scope(struct collector *collector, const char *name) {
     return scope;
 }
 
-/* A cgroup may have the name that is taken. */
+/* A real cgroup named `other` must not share the scope of that name. */
 static const char *scope_name(const char *cgroup) {
     return streq(cgroup, OTHER_SCOPE) ? "/" OTHER_SCOPE : cgroup;
 }

@@ -106,7 +106,7 @@ static int find_column(const struct counter_feed *feed, bool as_lender, const st
     return -1;
 }
 
-/* A rest is estimated, and anything else is a hole. */
+/* A cause that leaves a hole is worse than a rest, whose counts are estimated. */
 static uint8_t worse(uint8_t cause, enum cause other) {
     return !cause || (other && cause_is_rest(cause)) ? (uint8_t)other : cause;
 }
