@@ -9,8 +9,8 @@ has_bpf = bpf_clang.found() and libbpf.found() and cc.has_header('bpf/libbpf.h',
 bpf_loader = []
 if has_bpf
     add_languages('c', native: true)
-    # Debian keeps <asm/types.h> in a folder for each architecture.
-    multiarch = run_command(bpf_clang, '-print-multiarch', check: false).stdout().strip()
+    # Debian keeps <asm/types.h> in a folder for each architecture. Newer clangs cannot name it.
+    multiarch = run_command(find_program('gcc', 'clang', native: true), '-print-multiarch', check: false).stdout().strip()
     bpf_object = custom_target(
         'bpf_object',
         input: 'by_cgroup.bpf.c',
