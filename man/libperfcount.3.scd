@@ -17,7 +17,8 @@ cc program.c $(pkg-config --cflags --libs perfcount)
 libperfcount asks *perfcountd*(8) to count, so the program needs no privilege.
 What each user may count is in *perfcount-security*(7). The library is for C and
 C++, is shared and static, and needs only libc. On Debian it is in the packages
-*libperfcount0* and *libperfcount-dev*. After installing from source, run
+*libperfcount0* and *libperfcount-dev*, and as RPMs in *perfcount-libs* and *perfcount-devel*.
+After installing from source, run
 *ldconfig*(8).
 
 A function that can fail returns 0 or a negative errno, and writes its outputs only
@@ -30,10 +31,12 @@ _/run/perfcount/io.perfcount_.
 # COUNTERS
 
 ```
-int perfcount_counter_open(const char *socket_path, enum perfcount_scope scope,
-                           const char *events, struct perfcount_counter **ret);
-int perfcount_counter_read(struct perfcount_counter *counter,
-                           struct perfcount_reading **ret);
+int perfcount_counter_open(
+    const char *socket_path, enum perfcount_scope scope,
+    const char *events, struct perfcount_counter **ret);
+int perfcount_counter_read(
+    struct perfcount_counter *counter,
+    struct perfcount_reading **ret);
 void perfcount_counter_close(struct perfcount_counter *counter);
 ```
 
@@ -53,12 +56,16 @@ _unsupported_ in the readings. The _scope_ is one of:
 # REGIONS
 
 ```
-int perfcount_region_begin(struct perfcount_counter *counter, const char *name);
-int perfcount_region_end(struct perfcount_counter *counter, const char *name,
-                         struct perfcount_reading **ret_pass);
-int perfcount_region_read(struct perfcount_counter *counter, const char *name,
-                          struct perfcount_reading **ret);
-const char *perfcount_region_name(struct perfcount_counter *counter, size_t index);
+int perfcount_region_begin(
+    struct perfcount_counter *counter, const char *name);
+int perfcount_region_end(
+    struct perfcount_counter *counter, const char *name,
+    struct perfcount_reading **ret_pass);
+int perfcount_region_read(
+    struct perfcount_counter *counter, const char *name,
+    struct perfcount_reading **ret);
+const char *perfcount_region_name(
+    struct perfcount_counter *counter, size_t index);
 ```
 
 From a begin to the end of the same name is one _pass_ through a region. The end
@@ -73,8 +80,9 @@ recursive function at its outermost call.
 # SETS
 
 ```
-int perfcount_set_read(const char *socket_path, const char *set,
-                       struct perfcount_reading **ret);
+int perfcount_set_read(
+    const char *socket_path, const char *set,
+    struct perfcount_reading **ret);
 ```
 
 This gives a set's totals, over a connection that lasts for the one call. An ordinary
@@ -90,21 +98,26 @@ closed. Its strings last as long.
 ```
 void perfcount_reading_free(struct perfcount_reading *reading);
 
-size_t perfcount_reading_events(const struct perfcount_reading *reading);
-int perfcount_reading_find(const struct perfcount_reading *reading,
-                           const char *event, size_t *ret_index);
-const char *perfcount_reading_name(const struct perfcount_reading *reading, size_t index);
+size_t perfcount_reading_events(
+    const struct perfcount_reading *reading);
+int perfcount_reading_find(
+    const struct perfcount_reading *reading, const char *event,
+    size_t *ret_index);
+const char *perfcount_reading_name(
+    const struct perfcount_reading *reading, size_t index);
 ```
 
 Events are numbered from 0, in the order in which they were asked for. Their names are
 those that *perfcount stat* prints, so an ordinary user's _cycles_ is _cycles:u_.
 
 ```
-int perfcount_reading_value(const struct perfcount_reading *reading, size_t index,
-                            uint64_t *ret);
-enum perfcount_state perfcount_reading_state(const struct perfcount_reading *reading,
-                                             size_t index);
-const char *perfcount_reading_reason(const struct perfcount_reading *reading, size_t index);
+int perfcount_reading_value(
+    const struct perfcount_reading *reading, size_t index,
+    uint64_t *ret);
+enum perfcount_state perfcount_reading_state(
+    const struct perfcount_reading *reading, size_t index);
+const char *perfcount_reading_reason(
+    const struct perfcount_reading *reading, size_t index);
 const char *perfcount_state_name(enum perfcount_state state);
 ```
 
@@ -123,25 +136,31 @@ const char *perfcount_state_name(enum perfcount_state state);
 |[ PERFCOUNT_FAILED
 :[ none: it could not be opened
 
-The last four have a reason, which is a sentence for people. The daemon judges each
-stretch from one begin, end or read of a counter to the next. A region has the worst state
+The last four have a reason, which is a sentence for people. Each stretch of time between
+two calls on a counter (a begin, an end or a read) gets a state. A region has the worst state
 of its stretches, and is partial if only some have a value. So where events share the
 hardware, stretches that are shorter than a turn, of a few milliseconds, leave holes:
 count no more events than fit. See *perfcount-sharing*(7).
 
 ```
-double perfcount_reading_scale(const struct perfcount_reading *reading, size_t index);
-const char *perfcount_reading_unit(const struct perfcount_reading *reading, size_t index);
+double perfcount_reading_scale(
+    const struct perfcount_reading *reading, size_t index);
+const char *perfcount_reading_unit(
+    const struct perfcount_reading *reading, size_t index);
 ```
 
 The value times the scale is in the unit. For a plain count they are 1 and "", and so they
 are for _task-clock_ and _cpu-clock_, which count nanoseconds.
 
 ```
-uint64_t perfcount_reading_time_ns(const struct perfcount_reading *reading);
-uint64_t perfcount_reading_window_ns(const struct perfcount_reading *reading);
-uint64_t perfcount_reading_passes(const struct perfcount_reading *reading);
-const char *perfcount_reading_epoch(const struct perfcount_reading *reading);
+uint64_t perfcount_reading_time_ns(
+    const struct perfcount_reading *reading);
+uint64_t perfcount_reading_window_ns(
+    const struct perfcount_reading *reading);
+uint64_t perfcount_reading_passes(
+    const struct perfcount_reading *reading);
+const char *perfcount_reading_epoch(
+    const struct perfcount_reading *reading);
 ```
 
 These give when the counters were last read for it, by CLOCK_BOOTTIME; the elapsed time
@@ -151,7 +170,7 @@ set's epoch. Where one does not apply, it is 0 or "".
 # COST
 
 A begin or an end is one round trip to the daemon, which reads the counters meanwhile.
-That takes tens of microseconds: see _tests/bench/README.md_ in the source. So mark
+That takes tens of microseconds, so mark
 regions of a millisecond or more, and put a loop inside the region. With *PERFCOUNT_PROCESS* it
 takes longer, and grows with the threads, as the daemon reads each and looks for setuid children.
 
@@ -278,7 +297,8 @@ int main(void) {
     struct perfcount_reading *pass;
     uint64_t faults;
 
-    if (perfcount_counter_open(NULL, PERFCOUNT_THREAD, "page-faults", &counter) < 0 ||
+    if (perfcount_counter_open(NULL, PERFCOUNT_THREAD, "page-faults",
+                               &counter) < 0 ||
         perfcount_region_begin(counter, "fill") < 0)
         goto fail;
     for (size_t i = 0; i < sizeof(table); i++)
@@ -303,4 +323,5 @@ the socket.
 
 # SEE ALSO
 
-*perfcount-stat*(1), *perfcount-events*(7), *perfcount-protocol*(7), *perfcount-security*(7)
+*perfcount-stat*(1), *perfcount-events*(7), *perfcount-protocol*(7), *perfcount-security*(7),
+*perfcountd*(8)

@@ -22,7 +22,8 @@ an incident back to its job.
 
 # SPANS
 
-An answer is made of whole intervals: those whose middles lie in the span, or else the one
+A span is the time from *--since* to *--until*. Its answer is made of whole intervals of the
+archive: those whose middles lie in the span, or else the one
 that the span lies in. Intervals end at multiples of their length since 1970, so a span of
 whole minutes is exact. Each answer says what it covers. Where the history in memory reaches
 far enough, it answers in its own finer steps. For cgroups it does so only if the span or the step is
@@ -33,12 +34,12 @@ that the set has now, so a set that is not open has none. Over a hole, they are 
 rest of the time. A gauge has its last level.
 
 Time in which nothing was counted is a hole. A value is *partial* if a part of its span is
-one, and absent if all is. A span that is wholly before or after what is kept is an error,
-which gives the first or last time. *jobs* says how much of its span was not counted, and fails if all was not.
+one, and absent if the whole span is. A span that is wholly before or after what is kept is an error,
+which gives the first or last time. *jobs* says how much of its span was not counted, and fails if none was.
 A cgroup is marked for a hole of the whole set only if the hole touches one of its jobs or lies
 between two, though another cgroup of its name may have run in any hole.
 
-[[ *Event*
+[[ *After*
 :< *In the archive*
 |  restart, crash or upgrade under systemd
 :  no hole, as the counters and the history go on
@@ -50,7 +51,7 @@ between two, though another cgroup of its name may have run in any hole.
 :  each event has a hole where the set lacked it (not_in_set)
 |  a set is removed or turned off
 :  it stays until it expires, for trusted users, by name
-|  the disk takes nothing
+|  the disk cannot be written
 :  up to 512K waits in memory; the rest is a hole (not_archived)
 |  the time zone changes
 :  nothing, as times are in UTC
@@ -63,9 +64,9 @@ its set closes is *cut_off*, and after a crash its totals are *partial*.
 ## When the clock is stepped
 
 Counts keep the time that the clock showed. If it showed a time twice, the later pass answers.
-A span across a step is one piece of real time, with all of it by one clock, and the answer
-has a note. *perfcount status* tells of the last step. A set ages by its own records, and by the clock only once the
-daemon has seen that run steadily for a day, so a step forward expires nothing. Between two boots, a step forward looks like a longer stop.
+A span across a step covers one unbroken stretch of real time, with both ends read by the same
+setting of the clock, and the answer has a note. *perfcount status* tells of the last step. A step forward expires nothing: age is measured
+from a set's own records, and by the clock only once that has run steadily for a day. Between two boots, a step forward looks like a longer stop.
 
 ## Access
 
@@ -81,12 +82,12 @@ up by the minute, the hour and the day. When room runs out, the oldest minutes a
 hours stay, then hours in the same way, and at last the oldest days. No count changes by that.
 With 200 busy services and 1,000 jobs a day, a month fits, and the last three weeks keep their minutes.
 
-*Archive=0* stops the recording. What is there expires as it was last told to.
+*Archive=0* stops the archiving. What is there already expires by the previous *Archive=*.
 
 # WHEN THE DISK FAILS
 
-Counting never waits for the disk. A folder that is full, read-only, missing or silent is a line in
-*perfcount status* and in the log, and each interval brings a new try. Queries that need a silent disk fail.
+Counting never waits for the disk. A folder that is full, read-only, missing or hung gets a line in
+*perfcount status* and in the log, and each interval brings a new try. Queries that need a hung disk fail.
 If the archive has not opened since the start, they answer from memory, and say so.
 
 A damaged file is renamed to _archive.db.damaged-_ and the time in milliseconds, and a new one begins.
@@ -136,14 +137,17 @@ hour by hour, and the jobs that took the most CPU time:
 
 ```
 sqlite3 -readonly -table /var/lib/perfcount/archive.db "
-    SELECT datetime(start_ms / 1000, 'unixepoch', 'localtime') AS start, value, state
-    FROM set_counts WHERE set_name = 'system' AND event = 'context-switches' AND level = 2"
+    SELECT datetime(start_ms / 1000, 'unixepoch', 'localtime')
+        AS start, value, state
+    FROM set_counts WHERE set_name = 'system'
+        AND event = 'context-switches' AND level = 2"
 ```
 
 ```
 sqlite3 -readonly -table /var/lib/perfcount/archive.db "
     SELECT cgroup, uid, value / 1e9 AS seconds FROM job_counts
-    WHERE set_name = 'jobs' AND event = 'cpu-clock' ORDER BY value DESC LIMIT 10"
+    WHERE set_name = 'jobs' AND event = 'cpu-clock'
+    ORDER BY value DESC LIMIT 10"
 ```
 
 The views are made from four tables. *runs* has a row for each unbroken stretch of a set, with the hole
@@ -167,4 +171,5 @@ and a cause (16). 32 means that there was no counter, and 64 that it never opene
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd*(8), *perfcountd.conf*(5), *perfcount-jobs*(7), *sqlite3*(1)
+*perfcount*(1), *sqlite3*(1), *perfcountd.conf*(5), *perfcount-howto*(7), *perfcount-jobs*(7),
+*perfcountd*(8)

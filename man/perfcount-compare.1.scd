@@ -30,9 +30,8 @@ that only one run has is *absent* in the other.
 
 *--fail-above* _name_*=*_bound_*%*
 	Gate on this event or metric, named as in the table. The bound may have
-	decimals, or be 0. May be repeated. _instructions_ also stands for
-	_instructions:u_, as an ordinary user's is named, if neither run has the
-	former. A name that neither run has is a mistake.
+	decimals, or be 0. May be repeated. If neither run has _instructions_, that name
+	selects _instructions:u_, which is what an ordinary user's event is called. A name that neither run has is a mistake.
 
 *--markdown*
 	Print GitHub Flavored Markdown, for a pull request or a job's summary. Names,
@@ -73,7 +72,7 @@ at most 800, as for 20 and 20. Beyond that it is the normal approximation,
 corrected for ties and for continuity.
 
 [[ *Repetitions in each run*
-:[ *Lowest possible P*
+:< *Lowest possible P*
 |  1, 2, 3
 :  1, 0.33, 0.1: shown as *too few runs*
 |  4
@@ -98,7 +97,7 @@ with itself a few times, and stay well above the changes that you see.
 They follow the table, and do not change the exit status by themselves.
 
 [[ *Kind*
-:[ *Cause*
+:< *Cause*
 |  machine
 :  a member of _host_ differs, other than the memory
 |  privileges
@@ -138,8 +137,9 @@ be added, and readers ignore those that they do not know. _version_ rises only w
 an older reader would misread the file, and that reader then refuses it.
 
 ```
-{"format":"perfcount-saved-run","version":1,"written_by":"perfcount 0.1.0",
-"start_ms":1798200000000,"command":["./benchmark"],"options":[],"warmup":1,
+{"format":"perfcount-saved-run","version":1,
+"written_by":"perfcount 0.1.0","start_ms":1798200000000,
+"command":["./benchmark"],"options":[],"warmup":1,
 "host":{"name":"ci-7","kernel":"6.12.9","arch":"x86_64"},
 "caller":{"uid":1001,"trusted":false},
 "exit_status":[0,0],
@@ -165,20 +165,9 @@ These are required:
 	counts are exact up to 2^53. _running_, if an event was multiplexed, is the
 	share of the time in which it counted. _reason_ explains the worst state.
 
-[[ *State*
-:[ *Value*
-|  counted
-:  exact
-|  scaled
-:  an estimate, or a metric of estimates
-|  partial
-:  lacks some time, isolated CPUs or a kind of core; or is a metric of such
-|  not_counted
-:  null: it never ran, or the metric has no result
-|  failed
-:  null: it could not be opened
-|  unsupported
-:  null: the machine lacks it
+The states are those of *perfcount-protocol*(7), and the value is null for *not_counted*,
+*failed* and *unsupported*. Here a value is also *partial* if it lacks isolated CPUs or a kind
+of core. A metric is *scaled* or *partial* if an input is, and *not_counted* if it has no result.
 
 The rest describe the run, and may be absent:
 
@@ -234,4 +223,5 @@ damaged, newer, or not a saved run is refused with its name and the cause.
 
 # SEE ALSO
 
-*perfcount*(1), *perfcount-stat*(1), *perfcount-events*(7), *perfcount-metrics*(7)
+*perfcount*(1), *perfcount-stat*(1), *perfcount-events*(7), *perfcount-howto*(7),
+*perfcount-metrics*(7)

@@ -6,8 +6,8 @@ perfcount-events - how to name the events that perfcount counts
 
 # DESCRIPTION
 
-*Events=* in *perfcountd.conf*(5), *perfcount stat -e* and *perfcount explain*
-take a list of events in the syntax of *perf stat -e*, with commas between.
+*Events=* in *perfcountd.conf*(5), *-e* of *perfcount stat* and *perfcount record*,
+*perfcount explain* and *libperfcount*(3) take a list of events in the syntax of *perf stat -e*, with commas between.
 *perfcount list* shows what can be counted on this machine. *perfcount explain*
 shows what a text resolves to, and why an event does not count.
 
@@ -41,7 +41,7 @@ given.
 
 [[ *Cache*
 :[ *Also written*
-:[ *Operations*
+:< *Operations*
 |  L1-dcache
 :  l1-d, l1d, L1-data
 :  all
@@ -83,11 +83,11 @@ hv_24x7/PM_PB_CYC,chip=2/
 A term is a field of the PMU's _format_ folder, and is 1 without a value. One
 term may instead name an event: an alias from the _events_ folder, a generic
 event, a vendor event or a raw code. The other terms then replace its fields.
-An alias brings its scale and unit, and may be a gauge. A field that the alias
+An alias brings its scale and unit, and may be a gauge: a level that can fall. A field that the alias
 gives as *?* must be supplied. An alias can also stand alone, as *mem-loads*.
 
-The PMU's name may be a glob, and may leave out *uncore\_* before it and a box's
-number after it. *imc/cas_count_read/* is the sum over *uncore_imc_0*,
+The PMU's name may be a glob, and may leave out *uncore\_* before it and the number of the
+_box_, one of several like PMUs, after it. *imc/cas_count_read/* is the sum over *uncore_imc_0*,
 *uncore_imc_1* and the rest, and *--by pmu* shows them apart. An alias that
 stands alone and is found on different kinds of PMU gives an event for each
 kind, unless the cores have it.
@@ -160,13 +160,13 @@ count in a command that *stat* launches. See *perfcount-probes*(7).
 also shows those that do not. It takes up to 64 arguments of 2 KiB in all, and lists what any of them selects:
 
 [[ *Argument*
-:[ *Selects*
+:< *Selects*
 |  hw, hardware; sw, software; cache, hwcache
 :  the generic events of that kind
 |  pmu
-:  the aliases in sysfs; in perf's forms, the vendor events too
+:  the aliases in sysfs; in perf's layouts, the vendor events too
 |  vendor; pfm
-:  the vendor events; those with libpfm4's
+:  the vendor events; with pfm, libpfm4's too
 |  tracepoint
 :  the tracepoints, for trusted callers
 |  raw; breakpoint
@@ -174,7 +174,7 @@ also shows those that do not. It takes up to 64 arguments of 2 KiB in all, and l
 |  metric, metrics
 :  the metrics
 |  metricgroup, metricgroups
-:  the metrics by group; in perf's forms, the groups' names
+:  the metrics by group; in perf's layouts, the groups' names
 |  any other
 :  what has it in its name, topic or metric group, or matches it as a glob
 
@@ -197,8 +197,8 @@ Case does not matter. *sdt* must be followed by a file, since there is no cache 
 *--json*
 	Print the daemon's reply; see *perfcount-protocol*(7).
 
-The rest print in perf's forms, in place of perfcount's table. So does a link named *perf*,
-under which *--json* means *-j*. These forms also have *duration_time*, *user_time* and
+The options below print in perf's layouts, in place of perfcount's table. So does a link named
+*perf*, under which *--json* means *-j*. These layouts also have *duration_time*, *user_time* and
 *system_time*, under the topic *tool*.
 
 *-d*, *--desc*, *--no-desc*, *-v*, *--long-desc*
@@ -215,8 +215,8 @@ under which *--json* means *-j*. These forms also have *duration_time*, *user_ti
 	Print an array with the keys of *perf list -j*. With *--all*, an entry that does not
 	count here has the reason as *Unavailable*. Unlike perf 6.12's, it heeds globs and *--unit*.
 
-A later *--no-* before one of perf's flags takes it back. *--debug* is refused: it is the
-daemon that tries the events, and *--all* tells what came of that.
+A later *--no-* before one of perf's flags takes it back. *--debug* is refused, since the
+daemon tries the events and not the client; *--all* shows why each one failed.
 
 ```
 perfcount list sw hw
@@ -236,8 +236,8 @@ without privileges, and keeps the result as _/var/cache/perfcount/perf-list.json
 by root. It runs beside each start of the daemon, and when perf or the machine's PMUs
 change. It lists anew only if perf, the kernel, the processor or the PMUs differ.
 
-The daemon does not wait for it. New tables reach measurements at once if there were
-none, and otherwise, like the sets, within 10 s. A set whose events change begins a new
+The daemon does not wait for it. Sets and measurements take up new tables within 10 s, and
+measurements at once if there were none before. A set whose events change begins a new
 epoch. A cache that was written for another processor is not used.
 
 ## From elsewhere
@@ -260,8 +260,8 @@ access rules. Each file and folder must be root's, writable by no other user, an
 by the service's user. A daemon without privileges also trusts its own user's. The rules of
 *perfcount-security*(7) still apply to whatever a name resolves to.
 
-A wrong entry, or a value too wide for its field, costs that event alone, with the reason.
-A file that is not trusted, is cut short, or has over 32 MiB is refused by name, as are
+A wrong entry, or a value too wide for its field, makes only that event unusable, with the reason.
+A file that is not trusted, is cut short, or has over 32 MiB is refused with its name, as are
 more than 4,096 files, 65,536 events or 16,384 metrics. *perfcountd --check* and a reload
 then fail, and tables that are in use stay. So does a reload that would leave a running set
 without them.
@@ -303,7 +303,7 @@ no effect. For sums by core, use *--by core*.
 Modifiers follow one colon, or the closing slash: *cycles:uk*, *cpu/event=1/u*.
 
 [[ *u*, *k*, *h*
-:[ Count only in user, kernel or hypervisor mode, or in those named
+:< Count only in user, kernel or hypervisor mode, or in those named
 |  *G*, *H*
 :  Count only in guests, or on the host
 |  *I*
@@ -315,7 +315,7 @@ Modifiers follow one colon, or the closing slash: *cycles:uk*, *cpu/event=1/u*.
 |  *e*
 :  Exclusive: be the only group on the PMU
 |  *W*
-:  Weak: if the group does not open whole, open its members alone, but top-down's together
+:  Weak: if the group does not open whole, open its members one by one; top-down events stay together
 
 perf's *S*, *b* and *R* are refused.
 
@@ -345,8 +345,8 @@ events stay in a group that counts on every CPU, and otherwise form their own.
 	takes each domain that holds one of them, on whichever CPU the kernel has
 	chosen, even an isolated one. An alias marked _per-pkg_ is opened once a socket.
 
-	Split by anything smaller than its domain, a count stands under the part that
-	has its CPU, with a remark. A metric that mixes it with that part's own events
+	If *--by* splits more finely than the domain, the whole count is shown under the part
+	that has the CPU it was opened on, with a remark. A metric that mixes it with that part's own events
 	has no value there.
 
 *Hybrid and big.LITTLE processors*
@@ -365,13 +365,13 @@ events stay in a group that counts on every CPU, and otherwise form their own.
 	0, as *energy-psys* does on most servers, has no value; *energy-gpu* may be 0.
 
 *The memory set*
-	Traffic at the memory controllers, from the first of these that the machine has.
-	Where the kernel names no such event, perfcount adds an alias, in MiB; those need
-	no tables.
+	Traffic at the memory controllers, from the first PMU below that the machine has.
+	Where the kernel names no such event, perfcount supplies the alias itself, in MiB and
+	without the event tables.
 
 [[ *PMU*
 :[ *Aliases*
-:[ *Added on*
+:< *Supplied on*
 |  uncore_imc, or its free-running counters
 :  cas_count_read, cas_count_write, and the like
 :  Sapphire and Emerald Rapids, if missing
@@ -414,20 +414,22 @@ event is *unsupported*, and *perfcountd --check* warns of it. Malformed text, a
 value that is too large and a near miss of a generic name (*page-fautls*) are
 errors everywhere.
 
-A module or probe that comes or goes is noticed within a second, by whatever is
-resolved after that.
+A kernel module or tracepoint that comes or goes is noticed within a second, for names
+that are looked up after that.
 
-A broken file in sysfs costs only the alias or term that it describes.
+A broken file in sysfs affects only the alias or term that it describes.
 
 These are refused to all, however they are spelled: the *kprobe* PMU, codes of the
 *uprobe* PMU, PMUs that only trace or sample (*intel_pt*, *ibs_op*, *arm_spe* and the
 like), *ftrace:function*, and breakpoints on kernel addresses.
 *perfcount-security*(7) says who may use the rest.
 
-One text can have 256 KiB, of which 2 KiB may be tracepoint globs; a group 2048
-events; an event 64 terms; and a word or value 255 bytes. The texts of one
-request share the 2 KiB, can come to 16384 counters over all PMUs, and can look on
-a PMU for an event 65536 times; a long glob or many terms count as several.
+# LIMITS
+
+A list of events may have 256 KiB, a group 2048 events, an event 64 terms, and a word or
+value 255 bytes. All the lists of one request together may have 2 KiB of tracepoint globs,
+come to 16384 counters over all PMUs, and take 65536 look-ups of an event on a PMU; a long
+glob or many terms count as several look-ups.
 
 # DIFFERENCES FROM PERF
 
@@ -441,5 +443,5 @@ a PMU for an event 65536 times; a long glob or many terms count as several.
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd.conf*(5), *perfcount-security*(7), *perf-list*(1),
-*perf_event_open*(2), *libpfm*(3)
+*perfcount*(1), *perfcount-stat*(1), *perf-list*(1), *perf_event_open*(2), *libpfm*(3),
+*perfcountd.conf*(5), *perfcount-metrics*(7), *perfcount-probes*(7), *perfcount-security*(7)

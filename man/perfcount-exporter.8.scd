@@ -78,8 +78,8 @@ the exporter may read, but for _jobs_, which must be named.
 	names are spelled alike are told apart by *namesake="2"* and so on.
 
 *last*=_TIME_
-	Also give the metrics of *perfcount-metrics*(7), over this long. The missing
-	time is then left out.
+	Also give the metrics of *perfcount-metrics*(7), over this long.
+	*perfcount_event_missing_seconds_total* is then left out.
 
 A mistake in the query gets status 400 and a line that explains it. If the
 daemon is down or silent, the status is 200 and *perfcount_up* is 0.
@@ -115,13 +115,14 @@ job hides that event for all jobs of the set on that host. A new job shows from 
 first scrape, unless *--max-cgroups* had left some out.
 
 The dashboard is for Grafana, and needs those rules. It graphs the top ten hosts and
-jobs, and lists what it cannot show and which values are estimates.
+jobs, and lists what it cannot show and which values are estimates. Its queries are
+tested against Prometheus, but it has never been opened in Grafana.
 
 The alerts' names begin with _Perfcount_. The first two fire after 5 minutes, the
 next three after 15, and the rest after 30.
 
 [[ *Alert*
-:[ *Fires when*
+:< *Fires when*
 |  ExporterDown
 :  a scrape job whose name begins with _perfcount_ gets no answer
 |  DaemonDown
@@ -145,8 +146,8 @@ next three after 15, and the rest after 30.
 
 # CGROUPS
 
-Where a set has more cgroups than *--max-cgroups*, running ones go before ended
-ones, and then those that are not nested before those that are. Among equals, a
+Where a set has more cgroups than *--max-cgroups*, running ones are preferred to ended
+ones, and then outer ones to nested ones. Among equals, a
 cgroup that the last scrape with the same *cgroup* globs exported keeps its place;
 free places go to those with the most of the first event.
 
@@ -210,5 +211,5 @@ _/usr/share/perfcount/prometheus/_
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd.conf*(5), *perfcount-metrics*(7),
-*perfcount-security*(7)
+*perfcount*(1), *perfcountd.conf*(5), *perfcount-howto*(7), *perfcount-jobs*(7),
+*perfcount-metrics*(7), *perfcount-security*(7)

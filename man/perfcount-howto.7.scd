@@ -8,14 +8,17 @@ perfcount-howto - recipes for the usual tasks
 
 Start with *perfcount* alone, which shows how busy the machine is and what it can count.
 
-Any user can run the commands below that lack *sudo*. For those that have it, a member of the group
-_perfcount_ needs no *sudo* before *perfcount*. Put each piece of configuration in a file
-such as _/etc/perfcount/perfcountd.conf.d/local.conf_; *perfcountd --check* tries it.
+It needs the service running: *systemctl enable --now perfcountd.socket perfcountd.service*.
+*TERMS* in *perfcount*(1) explains words such as set, job and hole.
+
+Any user can run the commands below that lack *sudo*, and members of the group _perfcount_
+can leave it out before *perfcount*. Put each piece of configuration in a file such as
+_/etc/perfcount/perfcountd.conf.d/local.conf_, and check it with *perfcountd --check*.
 
 # FIND THE NOISY JOB
 
-See which services, containers and sessions use the most CPU time now, and then what the
-first of them has been doing:
+See which services, containers and sessions use the most CPU time now, and then what one
+of them has been doing:
 
 ```
 sudo perfcount read jobs --by cgroup --last 1m --sort cpu-clock
@@ -57,7 +60,7 @@ how long the past is kept.
 # GIVE BATCH USERS THEIR OWN FIGURES
 
 Slurm's cgroups belong to root, so the set _jobs_ does not show them to their users. Add a set
-that goes by whose tasks ran in each:
+that gives each cgroup to the user whose tasks ran in it:
 
 ```
 [Set batch]
@@ -123,7 +126,7 @@ hundreds: where they are *always* on, have the benchmark turn them off with
 
 # PROFILE WITHOUT ROOT
 
-Root opens sampling once, after reading what that exposes in *perfcount-security*(7):
+Root turns sampling on once, after reading what that exposes in *perfcount-security*(7):
 
 ```
 [Daemon]
@@ -140,7 +143,8 @@ perfcount report
 perfcount report --svg >flame.svg
 ```
 
-To count how often it calls one function, see *perfcount-probes*(7).
+To count how often it calls one function, see *perfcount-probes*(7). To count one region of its
+code, see *libperfcount*(3).
 
 # RUN BESIDE PERF OR VTUNE
 
@@ -151,8 +155,8 @@ stops them for as long as its command runs, and the sets show that time as a hol
 sudo perfcount lease -- perf stat -d -- ./solver
 ```
 
-A lease ends after ten minutes, so give a long VTune run more: *perfcount lease --for 1h -- vtune* and
-so on. *perfcount stat* needs no lease. *perfcount-sharing*(7) says what perf loses without one.
+A lease ends after ten minutes, so ask for longer if you need it, as in
+*perfcount lease --for 1h -- vtune* _arguments_. *perfcount stat* needs no lease. *perfcount-sharing*(7) says what perf loses without one.
 
 # WATCH A FLEET
 
@@ -177,4 +181,5 @@ _dashboard.json_ from the same folder into Grafana. The graphs begin after five 
 
 # SEE ALSO
 
-*perfcount*(1), *perfcount-compare*(1), *perfcount-record*(1), *perfcount-jobs*(7), *perfcountd.conf*(5)
+*perfcount*(1), *perfcount-compare*(1), *perfcount-record*(1), *perfcount-report*(1),
+*perfcount-stat*(1), *perfcountd.conf*(5), *perfcount-jobs*(7), *perfcount-exporter*(8)

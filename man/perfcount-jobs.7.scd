@@ -6,10 +6,10 @@ perfcount-jobs - counting every service, container and job, and showing each to 
 
 # DESCRIPTION
 
-A job is one life of a cgroup under one owner. *perfcount jobs* lists those that run
+A job is one run of a cgroup under one owner. *perfcount jobs* lists those that run
 and those that have ended, and *perfcount-howto*(7) has examples. Any set with *CGroups=*
-has jobs. In its readings a cgroup goes by its name, and counts on when that is used
-again, as when a service restarts.
+has jobs. The other commands show cgroups by name, so there a service that restarts
+keeps one total over all its runs.
 
 # THE SET jobs
 
@@ -21,8 +21,8 @@ It is on wherever BPF works, and has a part for:
 - Slurm's jobs, with its plugin for cgroup v2;
 - *other*, which is the rest of the machine.
 
-The parts that lie inside no other add up to the machine, but for jobs that have
-been forgotten, which stay in the total alone. Its events are cpu-clock, which
+The outermost parts add up to the machine's total, except that forgotten jobs remain
+only in that total; see *FORGETTING*. The set's events are cpu-clock, which
 leaves out idle time, page-faults, context-switches, cycles and instructions.
 
 It reads those last two from the counters of the set *cpu*, and so takes nothing more
@@ -50,8 +50,8 @@ ordinary set, and there is no built-in one.
 |  Start of a job
 :  missed if it is entered at once
 :  counted
-|  Jobs during a restart
-:  marked
+|  Jobs during a restart of the daemon
+:  partial
 :  counted
 |  Split by CPU
 :  yes
@@ -69,24 +69,20 @@ Each cgroup has counters of its own. It is found within about 50 ms of being mad
 its _cpu.stat_ then tells whether anything has run in it. So a job that enters its cgroup later than that is *counted*,
 and any other is *partial*, in its own part and in the totals of the windows concerned.
 
-[[ *The cgroup*
-:[ *Cause of the hole*
-:[ *Cure*
-|  ran before it was found
-:  cgroup_found_late
-:  *Method=bpf*, or enter it 100 ms after making it
-|  was removed before it was found
-:  cgroup_ended_uncounted
-:  the same
-|  was kept out by the cap
-:  cgroups_left_out
-:  raise *MaxCGroups=*
-|  lies in a folder that the daemon cannot read
-:  cgroup_unreadable
-:  mode 0755
-|  could not be watched for
-:  cgroups_unwatched
-:  raise fs.inotify.max_user_watches
+The hole has one of these causes:
+
+*cgroup_found_late*, *cgroup_ended_uncounted*
+	The cgroup ran, or was removed, before it was found. Use *Method=bpf*, or enter it
+	100 ms after making it.
+
+*cgroups_left_out*
+	The set was full. Raise *MaxCGroups=*.
+
+*cgroup_unreadable*
+	It lies in a folder that the daemon cannot read. Give that mode 0755.
+
+*cgroups_unwatched*
+	The daemon ran out of inotify watches. Raise _fs.inotify.max_user_watches_.
 
 Version 1 hierarchies have no _cpu.stat_. There, a cgroup is marked if it has tasks
 when it is found, and a job that has already left it goes unnoticed.
@@ -94,29 +90,30 @@ when it is found, and a job that has already left it goes unnoticed.
 ## bpf
 
 There is one counter for each event and CPU. A BPF program gives each matching cgroup
-a slot as it is made, and at each switch books what the counters have gained. It goes on
+a slot as it is made, and at each context switch adds what the counters have gained to the
+slot of the task that ran. It goes on
 while the daemon is down, under systemd. Holes, as from a lease or a CPU's return, touch only
 the jobs that ran in them.
 
 A cgroup that finds no slot is counted in the nearest one above it that has one, or else in
 a part *other*, and *perfcount status* says how many there are. It gets a slot within
 an *Interval=* of one coming free. Cgroups that users make inside other jobs get none
-once half are taken, and stay a part of those. A cgroup that is itself called _other_ is shown as _/other_.
+once half the slots are taken, and are counted in the enclosing job. A cgroup that is itself called _other_ is shown as _/other_.
 
 - A running task that someone else moves counts for its old cgroup until its next switch,
   or the next reading.
 - The tracepoint *sched:sched_switch* may count for the task that comes, and not the one that goes.
-- Interrupts count for the job that they interrupt. So does a turn of init, for the job that
-  follows it, on kernels that hide init from tracing.
+- Interrupts count for the job that they interrupt. On kernels that hide init from tracing,
+  what init does counts for the job that runs next.
 - Cgroups that are older than the set, and lie in a folder that the daemon cannot read,
   are not found (cgroup_unreadable).
 - A set may have 32 counters, which on a hybrid machine is 16 hardware events, and 2048
   bytes of *CGroups=*. A cgroup more than 32 levels deep, or with a path of 1023 bytes, is part of
   the one above it.
-- Raising *MaxCGroups=* above 4096, or changing it there, begins a new epoch.
+- Any change of *MaxCGroups=* to or from a value above 4096 begins a new epoch.
 
 Without BPF, *jobs* is off, a set with *Method=bpf* is *failed*, and *perfcount status* says
-why. It is missing on older kernels, without BTF, under lockdown for confidentiality, in a
+why. BPF is missing on older kernels, without BTF, under lockdown for confidentiality, in a
 container's cgroup namespace, and in a build without it.
 
 # OWNERS
@@ -130,19 +127,22 @@ only if it asks for cgroups.
 	The owner of the cgroup's folder, or of the nearest above it that is not root's. If all
 	are root's, the N of a _user-N.slice_ that it lies in.
 
-	When a folder changes hands, the job ends and a new one begins from zero. With
-	*Method=bpf* that is when a task next enters it or starts a program there, or at a reading; one
-	that is running counts for the old owner until then. So a service with *Delegate=yes* is its
-	user's from its exec on. Each reading looks at 32 folders. With *Method=kernel* it is
-	up to 50 ms late, and the new job is *partial* if it ran meanwhile. There, a cgroup of root's
-	that had not run at the last reading is handed over whole.
+	When a folder changes hands, the job ends and a new one begins from zero. A service with
+	*Delegate=yes* is an example.
+
+	*Method=bpf* notices when a task next enters the cgroup or starts a program there, so such a
+	service is its user's from its exec on. Each reading also checks 32 folders. A task that is
+	already running counts for the old owner until then.
+
+	*Method=kernel* notices up to 50 ms late, and the new job is *partial* if it ran meanwhile.
+	A cgroup of root's that had not run at the last reading is handed over whole.
 
 *Owner=tasks*
 	The one real uid other than root whose tasks have run in the cgroup or below it. With several,
 	it is nobody's. This suits Slurm, whose folders are root's. What root ran there is part of
 	the job.
 
-	*Method=kernel* can only look: at each reading, when the cgroup is entered, and for 2 s after
+	*Method=kernel* has to poll for tasks: at each reading, when the cgroup is entered, and for 2 s after
 	that until it sees a user. It can miss a task, and so give a job to nobody, or to one of
 	two users. Use *Method=bpf* where that matters.
 
@@ -157,10 +157,11 @@ A forgotten cgroup leaves the set's total and history exact. Only a selection of
 cgroups that may match it has a hole (cgroup_forgotten), in windows that overlap its life.
 The archive keeps it, for *--since* and *--until*; see *perfcount-archive*(5).
 
-An owner's totals are of the jobs that they are shown. When they lose one, by forgetting or to
-another user's task, their epoch changes. While *MaxCGroups=* keeps some cgroup out, which may be
+An owner's totals are of the jobs that they are shown. Their epoch changes when one of those is
+forgotten, or stops being theirs because another user's task ran in it. While *MaxCGroups=* keeps some cgroup out, which may be
 theirs, their totals have a hole.
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd.conf*(5), *perfcount-security*(7)
+*perfcount*(1), *perfcount-top*(1), *perfcount-archive*(5), *perfcountd.conf*(5),
+*perfcount-howto*(7), *perfcount-security*(7)

@@ -29,17 +29,17 @@ the events were spelled. They must count in the same modes and on the same core
 types: _cycles:u_ goes with _instructions:u_, and not with _instructions_.
 
 If that gives a metric in several modes, the narrower ones have their modifiers
-after the name, as _ipc:u_. One that covers only one core type of a hybrid machine
-always has its PMU there, as _ipc:cpu_atom_, and so has one that covers one memory
-controller of several. A sum of only some controllers gets no metric.
+after the name, as in _ipc:u_. A metric of only one core type of a hybrid machine, or of one
+memory controller among several, always has its PMU after the name, as in _ipc:cpu_atom_.
+A sum of only some controllers gets no metric.
 
 If some core type lacks one of a metric's events, any metric, built in or not, is worked
-out on the types that have them all, and says which (*pmus*). The history keeps no core
-types, so over its windows such a metric has no value: there, name each event with a PMU.
+out on the types that have them all, and says which (*pmus*). The history is not kept by
+core type, so such a metric has no value over the past unless each event is named with its PMU.
 
 [[ *Group*
 :[ *Metric*
-:[ *Formula*
+:< *Formula*
 |  Summary
 :  cpus_utilized
 :  task-clock or cpu-clock / elapsed time
@@ -85,12 +85,12 @@ marked as an estimate, and a very short one has no value. *ghz* does fall as CPU
 ## perf 7's names
 
 perf 7 has names for the figures of its default report. *CPUs_utilized* and its miss rates of
-branches, loads and TLBs are built-ins above. The rest follow. They are shown only when asked for,
-and are in no group. A file's or the tables' metric or group of the same name comes first, and so does an event in a
-formula.
+branches, loads and TLBs are the built-ins above. The others, below, are shown only when asked for,
+and are in no group. A metric or group of the same name in a metric file or the event tables takes
+precedence, and in a formula so does an event.
 
 [[ *Metric*
-:[ *Formula*
+:< *Formula*
 |  cs_per_second, migrations_per_second, page_faults_per_second
 :  that event in each second of cpu-clock
 |  branch_frequency
@@ -98,7 +98,7 @@ formula.
 |  insn_per_cycle, cycles_frequency
 :  as ipc and ghz
 |  frontend_cycles_idle, backend_cycles_idle
-:  as the stall rates, but a part of 1
+:  as the stall rates, but from 0 to 1
 |  stalled_cycles_per_instruction
 :  the greater of the two stalls / instructions
 |  l1_prefetch_miss_rate
@@ -113,7 +113,7 @@ and the built-in set _topdown_ show it too. Each name below starts with
 
 [[ *Level 1*
 :[ *The slots*
-:[ *Level 2*
+:< *Level 2*
 |  retiring
 :  did useful work
 :  light_operations, heavy_operations
@@ -131,7 +131,7 @@ What is built in depends on the kind of core:
 
 [[ *Cores*
 :[ *Levels*
-:[ *Counters taken*
+:< *Counters taken*
 |  Sapphire Rapids, Alder Lake's large cores, later
 :  1 and 2
 :  one fixed
@@ -146,21 +146,22 @@ What is built in depends on the kind of core:
 :  up to seven general
 |  Zen 4 and 5
 :  1
-:  five general; the set, three at a time
+:  five general; the built-in set holds three at a time
 |  Neoverse N2, V1 and later; any Arm core that states its width
 :  1
-:  five general; the set, three at a time
+:  as on Zen
 
 The _topdown_ set leaves out Atom and the cores before Ice Lake; for those, make a set
 with *Metrics=TopdownL1*. From Sandy Bridge to Skylake with SMT, two of the kernel's events count both threads of a core. They are
 used for CPUs, by trusted callers, and the shares then hold for whole cores. For tasks and
 cgroups, a thread has four slots in each cycle in which its sibling is idle, and two in
-the others: *crystal-cycles-alone* over *crystal-cycles* tells how often that was. Anyone
-may measure that.
+the others: *crystal-cycles-alone* over *crystal-cycles* tells how often the sibling was idle.
+Ordinary users may measure top-down in this way.
 
 On Zen, the slots that went to the SMT sibling are in none of the four shares. On Arm the
 shares follow the architecture's formulas, with the erratum of N2 before r0p3 corrected.
-The tables' own for each core also move a few slots for each mispredicted branch.
+The formulas in the event tables differ a little: they move a few slots between the shares
+for each mispredicted branch.
 
 Deeper levels come from the event tables: TopdownL3 to TopdownL6 on Intel, and PipelineL2
 on AMD.
@@ -322,5 +323,5 @@ cannot be used in other metrics.
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd.conf*(5), *perfcount-events*(7),
-*perfcount-exporter*(8)
+*perfcount*(1), *perfcount-stat*(1), *perfcountd.conf*(5), *perfcount-events*(7),
+*perfcount-sharing*(7), *perfcount-exporter*(8)

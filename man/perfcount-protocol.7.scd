@@ -25,7 +25,8 @@ For the shell, a last request that ends with the input needs no NUL, and its
 replies end with a newline:
 
 ```
-echo '{"method":"io.perfcount.Read","parameters":{"sets":["system"],"by":"cpu"}}' |
+echo '{"method":"io.perfcount.Read",
+       "parameters":{"sets":["system"],"by":"cpu"}}' |
     socat - UNIX-CONNECT:/run/perfcount/io.perfcount
 ```
 
@@ -45,36 +46,36 @@ echo '{"method":"io.perfcount.Read","parameters":{"sets":["system"],"by":"cpu"}}
 subtracted. Events are keyed by their names in the configuration, and a repeat
 gets *#2*. Values are integers below 2^63 in the counter's own unit; where there
 is a *scale*, the value times it is in *unit*. A byte of a name that is not UTF-8
-is spelled *\\x*_NN_.
+is spelled \\xNN.
 
 [[ *state*
 :[ *value*
-:[ *Meaning*
-|[ counted
-:[ exact
-:[ It ran all the time. An idle task or cgroup is a true 0.
-|[ scaled
-:[ an estimate
-:[ It shared the hardware. *raw* is what was really seen.
-|[ partial
-:[ too low
-:[ It has a hole, of about *missing_ns*.
-|[ not_counted
-:[ null
-:[ It was enabled, and never ran.
-|[ unsupported
-:[ null
-:[ The machine lacks it, or it could only read 0.
-|[ failed
-:[ null
-:[ It could not be opened.
+:< *Meaning*
+|  counted
+:  exact
+:  It ran all the time. An idle task or cgroup is a true 0.
+|  scaled
+:  an estimate
+:  It shared the hardware. *raw* is what was really seen.
+|  partial
+:  too low
+:  It has a hole, of about *missing_ns*.
+|  not_counted
+:  null
+:  It was enabled, and never ran.
+|  unsupported
+:  null
+:  The machine lacks it, or it could only read 0.
+|  failed
+:  null
+:  It could not be opened.
 
 The last four come with a *reason*. Each interval between two reads is scaled by
 its own times and added to the total, so a total never falls; only a *gauge*, such
 as a temperature, can. An interval in which the group had no turn is estimated at
 its latest rate, for up to a second; longer is a hole. For a counter that stopped,
 *missing_ns* is an upper bound. For a job that was missed, it is the CPU time that the
-job is known to have used, or else a token 10 ms.
+job is known to have used, or else a nominal 10 ms.
 
 A reply with a _window_ also has *window_ns*, *metrics*, and a *delta* for each
 event. There *state*, *reason*, *cause* and *missing_ns* describe the window alone,
@@ -137,11 +138,11 @@ The daemon stopped it for a while, to share the PMU:
 *by*
 	Also split each value into *parts*: by *cpu*, *core*, *die*, *socket*,
 	*node*, *pmu* or *cgroup*. The parts add up to the total, but for cgroups
-	that are listed in *nested* or that ended over ten minutes ago.
+	that are listed in *nested* or that the set has forgotten; see *perfcount-jobs*(7).
 
 	A die is named as *S0-D0* and a core as *S0-D0-C3*, by the kernel's ids.
 	Where core ids begin anew in each cluster or node, the second core of a name
-	gets *#2*, and so on. That counts the cores of the reading, so sets with
+	gets *#2*, and so on. Only the cores of the reading are numbered, so sets with
 	different *CPUs=* can name such a core differently.
 
 *raw*
@@ -174,7 +175,7 @@ The daemon stopped it for a while, to share the PMU:
 	then the change in the span, like its *delta*, and the reading's own *since_ms* and *until_ms* say
 	what it covers. A request that names no sets leaves out those that have nothing of it.
 
-*Watch* takes the same but for a span, and *interval_ms* (1000 by default). It streams a reply
+*Watch* takes the same parameters, except *since_ms* and *until_ms*, and also *interval_ms* (1000 by default). It streams a reply
 each interval, with the window since the reply before, or that of *last_ms* if
 given. Watchers with the same interval share their ticks and readings, so a
 first window can be half an interval shorter or longer. A client that is slow to
@@ -200,22 +201,22 @@ asks for other parts, or for *raw* without parts.
 *Measure* opens counters and returns an *id*, which is good on that connection
 alone. They close with *CloseMeasurement* or with the connection.
 *ReadMeasurement*, *WatchMeasurement*, *PauseMeasurement* and *ResumeMeasurement*
-do what they say. The target is one of:
+take that *id*. The target is one of:
 
 [[ *Parameters*
-:[ *Target*
-|[ none
-:[ the process that made the connection
-|[ *pids*, *pidfds*
-:[ those processes; with *threads*, only those threads of them
-|[ *uid*
-:[ that user's processes
-|[ *all_processes*
-:[ every process, for root
-|[ *cpus*
-:[ whole CPUs
-|[ *cgroups*, *units*
-:[ those cgroups, on all CPUs or on *cpus*
+:< *Target*
+|  none
+:  the process that made the connection
+|  *pids*, *pidfds*
+:  those processes; with *threads*, only those threads of them
+|  *uid*
+:  that user's processes
+|  *all_processes*
+:  every process, for root
+|  *cpus*
+:  whole CPUs
+|  *cgroups*, *units*
+:  those cgroups, on all CPUs or on *cpus*
 
 With *events*, a pause or a resumption is of those events alone. With *each_cgroup* or
 *each_pmu*, a reply also has *slices*: the same reading for each cgroup or PMU, split as *by* says.
@@ -227,8 +228,7 @@ To measure a command exactly, fork it, have the child wait, send its pidfd with
 the daemon looks at it to tell whether a setuid exec stopped the counting. Of a
 process that another reaps, it knows only what it saw at the readings.
 
-Probes also take *probe_files*, and a child that has asked for them: see
-*perfcount-probes*(7).
+Probes need more steps: see *IN THE PROTOCOL* in *perfcount-probes*(7).
 
 This program measures a phase of its own work:
 
@@ -239,7 +239,8 @@ daemon = socket.socket(socket.AF_UNIX)
 daemon.connect("/run/perfcount/io.perfcount")
 
 def call(method, **parameters):
-    request = {"method": "io.perfcount." + method, "parameters": parameters}
+    request = {"method": "io.perfcount." + method,
+               "parameters": parameters}
     daemon.sendall(json.dumps(request).encode() + b"\\0")
     reply = b""
     while not reply.endswith(b"\\0"):
@@ -248,7 +249,8 @@ def call(method, **parameters):
 
 number = call("Measure", events=["task-clock,page-faults"])["id"]
 squares = [n * n for n in range(1000000)]
-for name, event in call("ReadMeasurement", id=number)["reading"]["events"].items():
+reading = call("ReadMeasurement", id=number)["reading"]
+for name, event in reading["events"].items():
     print(name, event["value"])
 ```
 
@@ -260,19 +262,19 @@ machine's byte order: each starts with a 32-bit type, 16 bits of flags and a 16-
 in *perf_event_open*(2).
 
 [[ *Type*
-:[ *Holds*
-|[ 64
-:[ the attr of an event, in 128 bytes, and its id. These come first
-|[ 9
-:[ a sample. A copy of the stack is cut to the part that was filled
-|[ 3, 4, 7, 10
-:[ a task's name, exit, fork or mapping
-|[ 2, 13
-:[ how many records were lost just now, and at the end in all
-|[ 68
-:[ the end of one pass over the CPUs' rings, within which records are not in order of time
-|[ 0
-:[ nothing. It is the last, and a JSON reply with the totals follows it
+:< *Holds*
+|  64
+:  the attr of an event, in 128 bytes, and its id. These come first
+|  9
+:  a sample. A copy of the stack is cut to the part that was filled
+|  3, 4, 7, 10
+:  a task's name, exit, fork or mapping
+|  2, 13
+:  how many records were lost just now, and at the end in all
+|  68
+:  the end of one pass over the CPUs' rings, within which records are not in order of time
+|  0
+:  nothing. It is the last, and a JSON reply with the totals follows it
 
 To end the sampling, shut down the writing side of the socket and read on. It also ends
 when the processes have exited. The daemon sends no mappings from before the call; the
@@ -288,8 +290,8 @@ milliseconds.
 *Bpf* is behind the command *bpf*. With *stats_ms* its one reply comes after that time, and
 closing the connection ends the measurement.
 
-*Lease* streams. Its first reply comes once every core-PMU counter of the daemon
-has stopped, and they start again when the last lease has ended. Measurements that the
+*Lease* streams. Its first reply comes once the core counters of all sets and measurements
+have stopped, and they start again when the last lease has ended. Measurements that the
 calling process or its descendants open meanwhile are not stopped.
 
 # ERRORS
@@ -299,26 +301,26 @@ an error the connection goes on, unless it is a *LimitExceeded* for connections,
 descriptors sent, unread input or the time to finish a request.
 
 [[ *Error*
-:[ *Cause*
-|[ BadRequest
-:[ The message is not a Varlink call.
-|[ BadValue
-:[ The parameters make no sense together.
-|[ BadEvent
-:[ Event text does not resolve; the message has a caret.
-|[ BadConfiguration
-:[ A reload was refused; or, for any call, the daemon started with a bad configuration.
-|[ NoSuchSet, NoSuchEvent, NoSuchTarget, NoSuchMeasurement
-:[ What was named is not there.
-|[ NotArchived
-:[ Nothing is kept of that span. The message says what is.
-|[ NotAllowed
-:[ See *perfcount-security*(7).
-|[ LimitExceeded
-:[ *limit* is the key in *perfcountd.conf*(5).
-|[ Failed
-:[ Anything else.
+:< *Cause*
+|  BadRequest
+:  The message is not a Varlink call.
+|  BadValue
+:  The parameters make no sense together.
+|  BadEvent
+:  Event text does not resolve; the message has a caret.
+|  BadConfiguration
+:  A reload was refused; or, for any call, the daemon started with a bad configuration.
+|  NoSuchSet, NoSuchEvent, NoSuchTarget, NoSuchMeasurement
+:  What was named is not there.
+|  NotArchived
+:  Nothing is kept of that span. The message says what is.
+|  NotAllowed
+:  See *perfcount-security*(7).
+|  LimitExceeded
+:  *limit* is the key in *perfcountd.conf*(5).
+|  Failed
+:  Anything else.
 
 # SEE ALSO
 
-*perfcount*(1), *libperfcount*(3), *perfcountd*(8), *varlinkctl*(1)
+*perfcount*(1), *varlinkctl*(1), *libperfcount*(3), *perfcount-security*(7), *perfcountd*(8)

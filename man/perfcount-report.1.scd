@@ -22,9 +22,9 @@ cpu-clock:u: 1,998 samples
 25.03%      500  minor_part  split
 ```
 
-*SELF* is the share of the event that fell in the function itself. Each sample
-weighs as much as its period, so where the kernel varied that, the shares are not
-quite those of *SAMPLES*. Each event has a table of its own. Samples that were lost
+*SELF* is the share of the event that fell in the function itself. Each sample is
+weighted by its period, the number of events that it stands for. Where the kernel varied
+the period, the shares differ a little from those of *SAMPLES*. Each event has a table of its own. Samples that were lost
 while recording are counted in the first line and in a warning, and are in no share.
 
 Warnings go to standard error. So does progress, if that is a terminal and the file
@@ -47,7 +47,7 @@ has 16 MiB or more.
 
 *--total*, *--children*
 	Add the column *TOTAL*, the share of a function with all that it called, and sort
-	by it. A function that recurs counts once. This takes a recording with callers.
+	by it. A function that recurs counts once. The recording needs *-g* or *--call-graph*.
 
 *--limit* _N_
 	Show the first _N_ lines of each event.
@@ -124,18 +124,18 @@ Both of perf's forms are read, the file and the pipe. The file form can come thr
 and is then copied to *TMPDIR*.
 
 A recording that is cut short, or whose recorder was killed, gives what it has, with a warning.
-After damage, reading resumes at the recorder's next round. Records have no checksums, so damage
+After damage, reading resumes where the recorder began its next pass over the CPUs. Records have no checksums, so damage
 that leaves their form intact goes unnoticed.
 
-These are refused by name: compressed files (*perf record -z*), folders
+These are refused, with a message that says so: compressed files (*perf record -z*), folders
 (*perf record --threads*), and files of the other byte order. Hardware traces, branch stacks, the
-fields of tracepoints, counts that are read with a sample (*:S*) and guests' addresses are passed over.
+fields of tracepoints, counts that are read with a sample (*:S*) and guests' addresses are ignored.
 
 # JSON
 
 ```
-{"hostname":"vm","kernel":"6.12.0","architecture":"x86_64","command":"...",
- "complete":true,"lost":0,"warnings":[],
+{"hostname":"vm","kernel":"6.12.0","architecture":"x86_64",
+ "command":"...","complete":true,"lost":0,"warnings":[],
  "events":[{"name":"cpu-clock:u","samples":1998,"period":2000000000,
    "rows":[{"function":"major_part","file":"/srv/split",
             "self_percent":74.97,"self_samples":1498,
@@ -161,7 +161,7 @@ have 1 GiB. Fifty warnings about binaries are shown, and the rest counted.
 
 # EXAMPLES
 
-Which callers the time is under, and which threads spend it:
+Each function's share with all that it calls, and then each thread's functions:
 
 ```
 perfcount report --total --limit 20
@@ -176,4 +176,4 @@ perfcount report --svg >flame.svg
 
 # SEE ALSO
 
-*perfcount*(1), *perfcount-record*(1), *perf-report*(1)
+*perfcount*(1), *perfcount-record*(1), *perf-report*(1), *perfcount-howto*(7)

@@ -18,23 +18,21 @@ always win against a task, and *perfcountd* makes room itself.
 
 A measurement gets what perf would get with no sets open. This needs no option, and
 holds for ordinary users too. The daemon first asks the kernel whether its events fit
-beside the watchdog, the sets and any measurements of CPUs.
+beside the watchdog, the sets and any measurements of CPUs. A recording gets no such help,
+and has only the counters that are left.
 
-[[ *Its events*
-:[ *What the daemon does*
-:[ *The sets*
-|  fit beside the sets
-:  nothing
-:  lose nothing
-|  fit only without them, on tasks or cgroups
-:  pins them
-:  lose a CPU while the task runs there
-|  fit only without them, on CPUs
-:  stops the sets on those CPUs
-:  are estimated for 6 s, and then have a hole
-|  must take turns in any case
-:  stops the sets
-:  count for 200 ms in every 4 s, or while watched, 100 ms in every 500
+If they fit
+	Nothing changes.
+
+If they fit only without the sets, and are on tasks or cgroups
+	The daemon pins them. The sets lose a CPU while the task runs there.
+
+If they fit only without the sets, and are on CPUs
+	The daemon stops the sets on those CPUs.
+
+If they must take turns even without the sets
+	The daemon stops the sets, except for 200 ms in every 4 s, or while they are watched,
+	100 ms in every 500.
 
 What a set loses is estimated at its latest rate on that CPU, and is *scaled*. The
 estimate knows nothing of the measured program, so it is low if that keeps an idle CPU
@@ -48,9 +46,9 @@ stop for 200 ms in every 4 s, and become estimates. So a job that fills every CP
 small PMU for more than a few seconds passes *--strict* only inside a lease, or with
 the set *cpu* turned off.
 
-Nor does a pin put an ordinary user before a trusted one. While a trusted caller
-measures CPUs or cgroups, or has been starved on a task, which takes up to 1.5 s to
-show, new measurements are not pinned: the sets stop for them instead. Those that are
+Nor does a pin put an ordinary user before a trusted one. New measurements are not pinned
+while a trusted caller measures CPUs or cgroups, or measures a task and gets no counter, which
+the daemon notices within 1.5 s. The sets stop for them instead. Those that are
 already pinned stop, even if both would fit; they are estimated for 6 s, and then have
 a hole.
 
@@ -83,8 +81,8 @@ What perf still loses:
   watchdog costs one more.
 - With *-a*, the CPUs on which a pinned measurement is running.
 
-This is the percentage of the time for which perf's events run, alone and then beside
-the default sets. It was measured on Linux 6.1 and 6.12 with modelled counters, with the
+The table has the percentage of the time for which perf's events run: first alone, and in
+parentheses beside the default sets. It was measured on Linux 6.1 and 6.12 with modelled counters, with the
 watchdog on.
 
 [[ *Processor*
@@ -92,19 +90,20 @@ watchdog on.
 :[ *with -d*
 :[ *A group of four*
 |  Ice Lake, Sapphire Rapids, Alder Lake
-:  100, 86-100
-:  81-100, 63-88
-:  100, 100
+:  100 (86-100)
+:  81-100 (63-88)
+:  100 (100)
 |  Skylake
-:  100, 74
-:  48-64, 37
-:  100, not counted
+:  100 (74)
+:  48-64 (37)
+:  100 (0)
 |  Zen 4
-:  83-100, 44-53
-:  61-72, 33-36
-:  100, not counted
+:  83-100 (44-53)
+:  61-72 (33-36)
+:  100 (0)
 
-The cure is the lease, which stops every core counter of the daemon. Inside it perf
+The cure is a lease, which stops the core counters of all sets and measurements, though not
+those of *perfcount record*. Inside it perf
 runs as it does alone:
 
 ```
@@ -121,7 +120,7 @@ A group that gets no turn has one of these reasons. The daemon finds it by tryin
 group beside each holder, as things stand at that reading.
 
 [[ *The reason names*
-:[ *Cure*
+:< *Cure*
 |  a group that is too large
 :  split it
 |  the NMI watchdog
@@ -149,4 +148,5 @@ guests from starting as well: set kernel.nmi_watchdog=0.
 
 # SEE ALSO
 
-*perfcount*(1), *perfcount-stat*(1), *perfcountd.conf*(5), *perfcount-security*(7)
+*perfcount*(1), *perfcount-stat*(1), *perfcountd.conf*(5), *perfcount-howto*(7),
+*perfcount-security*(7)

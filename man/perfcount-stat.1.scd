@@ -13,7 +13,7 @@ perfcount-stat - count events in a command, process, service or CPU
 *perfcount stat* takes the options of *perf-stat*(1) and reports in its layouts,
 on standard error. The counters are opened by *perfcountd*(8), so it works
 whatever *perf_event_paranoid* is. It follows the manual of perf 6.12. Each option
-there, and each that perf 7.2 adds, works or is listed under REFUSED OPTIONS.
+there, and each that perf 7.2 adds, works or is listed under *REFUSED OPTIONS*.
 
 As in perf, a long option may be cut short while it stays unique, *--no-*_name_
 takes back every *--*_name_ before it, and *--inherit*, *--aggr* and so on take
@@ -29,16 +29,17 @@ written, so that a shell leaves its loop. If counting is cut short, by a setuid
 exec or by the daemon going away, the report says so and the command runs on.
 
 An ordinary user may measure their own processes, with software events and with
-named hardware events in user mode, which are shown as in *cycles:u*. Whole CPUs
-and cgroups are served to them from the sets that they may read, or their own jobs from a set with *Owner=*. A remark says if
-those leave out isolated CPUs, if *-I* is shorter than their *PublicInterval=*, or
-if a default event is not allowed as none of them counts it. See
-*perfcount-security*(7).
+named hardware events in user mode, which are shown as in *cycles:u*. For whole
+CPUs and cgroups they get no counters of their own. Those counts come from the sets that
+they may read, or from their own jobs in a set with *Owner=*. A remark then says if the
+sets leave out isolated CPUs, if *-I* is shorter than their *PublicInterval=*, or if a
+default event is left out because no set counts it. See *perfcount-security*(7).
 
 # EVENTS
 
 *-e*, *--event*, *--pfm-events* _events_
-	Count these; see *perfcount-events*(7). May be repeated. Without *-e*,
+	Count these; see *perfcount-events*(7), and for function calls
+	*perfcount-probes*(7). May be repeated. Without *-e*,
 	*-M*, *-T*, *-n* or *--topdown*, perf's default events are counted. *duration_time*,
 	*user_time* and *system_time*, also written as in *tool/duration_time/*, give
 	nanoseconds; the last two are known only for the whole run of a measured command.
@@ -53,8 +54,8 @@ if a default event is not allowed as none of them counts it. See
 	failure. See *perfcount-metrics*(7).
 
 *--metric-no-group*, *--metric-no-merge*, *--metric-no-threshold*
-	Do not count a metric's events as a group; do not let it use counters that
-	are open for *-e* or for another metric; count nothing for its threshold.
+	In order: do not count a metric's events as a group; do not share its counters
+	with *-e* or another metric; do not count the events that only its threshold needs.
 	The built-in top-down and memory metrics always share their events.
 
 *--topdown*
@@ -75,7 +76,7 @@ if a default event is not allowed as none of them counts it. See
 	needs no daemon, and with *-x*, *-j* or *-I* shows that as *duration_time*.
 
 *--cputype* _type_, *--pmu-filter* _pmu_
-	Count each event that this PMU has on it alone. *cpu\_* or *uncore\_* before
+	If this PMU has an event, count it there and on no other. *cpu\_* or *uncore\_* before
 	the name may be left out, as in *--cputype atom*. With a kind of core, the
 	events of other kinds are not supported.
 
@@ -102,30 +103,30 @@ neither a target nor a command, the whole machine is measured.
 	own uid that includes *perfcount*, so give a command or *--timeout*.
 
 *-G*, *--cgroup* _cgroups_
-	Cgroups, by their paths below the cgroup root. As in perf, the places of all
-	*-G* lists go to the events of *-e* in order, and a single cgroup goes to all
-	the events before it. An event with an empty place, or with none, counts the
+	Cgroups, by their paths below the cgroup root. As in perf, the items of all *-G*
+	lists are paired in order with the events of *-e*, and a single cgroup applies to
+	all the events before it. An event whose item is empty or missing counts the
 	whole machine. So *-e cycles -G web -a -e cycles* counts the cgroup and then
-	the machine. A glob takes one place for all that it matches.
+	the machine. A glob is one item, however many cgroups it matches.
 
-	Where perf would refuse the line, every event is shown for every cgroup: if a
-	cgroup comes before its event, or if there is a command but no *-a* or *-C*,
-	unless the list has a place for each event or an empty one. The events of *-M*,
-	*-d* and *--topdown* are always shown for every cgroup.
+	Two forms that perf refuses show every event for every cgroup: a cgroup that comes
+	before its event; and a command without *-a* or *-C*, unless the list has an item
+	for each event or an empty item. The events of *-M*, *-d* and *--topdown* are
+	always shown for every cgroup.
 
 	Cgroups and the machine are read one after the other: for an ordinary user,
 	one *PublicInterval=* apart.
 
 *--for-each-cgroup* _cgroups_
 	Show every event for each of these. If the list has any of the signs
-	*{}[]()|\*+?^$* and is not one of existing paths, it holds extended regular
-	expressions. Each takes the cgroups in whose path it is found, in the order of
-	their names; a path starts with no slash. See *MaxRequestCGroups=* in
+	*{}[]()|\*+?^$* and its items are not all existing paths, they are extended regular
+	expressions. Each selects the cgroups whose path, without a leading slash, contains
+	a match, in the order of their names. See *MaxRequestCGroups=* in
 	*perfcountd.conf*(5).
 
 *--unit* _units_
 	The cgroups of these systemd units. Where the perf_event controller is on
-	cgroup v1, units have none.
+	cgroup v1, units have no cgroup there, and cannot be measured.
 
 *-a*, *--all-cpus*++
 *-C*, *--cpu* _cpus_
@@ -144,7 +145,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	Stop counting after this many intervals. A command runs on to its end.
 
 *--interval-clear*
-	Clear the screen before each interval. It is for the layout for people on
+	Clear the screen before each interval. Only for the default layout, on
 	standard error.
 
 *--summary*, *--no-csv-summary*
@@ -155,13 +156,12 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	Stop after this long. A command is sent SIGTERM.
 
 *-D*, *--delay* _ms_
-	Start counting after this long, or with *-1* when *--control* says,
-	which must then be given.
+	Start counting after this long. With *-1*, wait for *enable* from *--control*.
 	*-I* and *--timeout* run from the end of the delay.
 
 *--control* *fd:*_n_[*,*_ack_] | *fifo:*_path_[*,*_ack_]
 	Take commands from a descriptor or FIFO, one a line, and write *ack* to the
-	second once each has taken effect. See CONTROL.
+	second once each has taken effect. See *CONTROL*.
 
 *-r*, *--repeat* _count_
 	Run the command this often, and report each mean with its standard error.
@@ -170,7 +170,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	means. With no command, *--timeout* or *--interval-count* must end each run.
 
 *--table*
-	List the time of each run of *-r*, in the layout for people.
+	List the time of each run of *-r*. Only for the default layout.
 
 *--pre* _line_, *--post* _line_
 	Run this with */bin/sh* before each run, or after each that succeeds. It is
@@ -192,7 +192,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	by their first CPU. A set with *Method=bpf* cannot serve cgroups that are split so.
 
 *--per-thread*
-	A line for each thread that was attached, with what it went on to create.
+	A line for each thread that was attached, including the threads and children that it started.
 	It needs *-p*, *-t* or *-u*. Root may also give *-a*, for every thread of the
 	machine that counted more than 0.
 
@@ -220,7 +220,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	perf's JSON layout: one object a line.
 
 *-B*, *--big-num*, *--no-big-num*
-	The layout for people has the decimal point and the grouping of *LC_NUMERIC*.
+	The default layout has the decimal point and the grouping of *LC_NUMERIC*.
 	*--no-big-num* leaves out the grouping, and *-B* puts commas between thousands
 	where numbers would be as in the C locale. CSV and JSON never follow the locale.
 
@@ -229,7 +229,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	*# started on* comes first, except with *-j*.
 
 *--quiet*
-	Write no report and no remark. Failures are still told.
+	Write no report and no remark. Failures are still reported.
 
 *--scale*, *--hybrid-merge*, *--no-affinity*
 	These ask for what *perfcount* does anyway.
@@ -238,7 +238,7 @@ A bare number is milliseconds; *2s* and the like are understood too.
 	Also save each repetition's counts, for *perfcount-compare*(1).
 
 *-v*, *--verbose*
-	Show each attr as it was opened, and every remark in every layout.
+	Show each *perf_event_attr* as it was opened, and every remark in every layout.
 
 *--strict*
 	Exit with 125 unless every event was counted exactly and throughout, on
@@ -251,8 +251,9 @@ hole. The *#* column holds metrics, or else the rate for each second of
 
 Remarks below the report say why anything did not count. With *-x* or *-j* they
 go to standard error if the report goes elsewhere. If both would share standard
-error, only those about a count that failed, is too low, was cut short or covers
-other CPUs or intervals than were asked for are written, as lines that start with *#* or as objects with the one key *note*.
+error, they are written as lines that start with *#*, or as objects with the one key *note*.
+They are then limited to counts that failed, are too low, were cut short, or cover other
+CPUs or intervals than were asked for.
 
 # CONTROL
 
@@ -262,7 +263,8 @@ other CPUs or intervals than were asked for are written, as lines that start wit
 *enable* _event_, *disable* _event_
 	The same for the events that are shown by this name, and for the groups that
 	they lead. While others count, a disabled event keeps its place on the PMU,
-	and what it counts is left out. The three clocks cannot be switched.
+	and what it counts is left out. *duration_time*, *user_time* and *system_time*
+	cannot be switched.
 
 *evlist* [*-v* | *-g* | *-F*]
 	List the events on standard error: with their attrs, in their groups, or with
@@ -278,7 +280,7 @@ other CPUs or intervals than were asked for are written, as lines that start wit
 As in perf, each of these is acknowledged even if its argument is wrong, which a
 message then says. Any other line, *snapshot* too, gets a message and no *ack*.
 
-# THE NAME PERF
+# RUNNING AS PERF
 
 For tools that have the name *perf* built in, _/usr/lib/perfcount/perf_ is a link to
 *perfcount*. Put its folder first on the path for that tool alone, or give the tool the
@@ -288,7 +290,7 @@ link itself:
 
 Under that name *perfcount* serves *stat*, *list*, *record* and *version*, and refuses
 other commands. It finds the daemon by *PERFCOUNT_SOCKET* or at the default path. *stat*
-then also takes these habits of perf's:
+then follows perf more closely:
 
 - Of a repeated *-p*, *-t* or *--for-each-cgroup*, the last counts.
 - *--topdown* implies *--metric-only*, and *-A* implies *--no-merge*.
@@ -300,22 +302,22 @@ then also takes these habits of perf's:
 
 [[ *Option*
 :< *Why*
-|[ *record*, *report*
-:< Counts are not kept in _perf.data_. Put *--* before a command of such a name.
-|[ *-g*, *--group*
-:< perf has dropped it too. Write the group in braces.
-|[ *-b*, *--bpf-prog*
-:< The daemon attaches nothing to another's BPF program.
-|[ *--bpf-counters*, *--bpf-attr-map*
-:< The daemon shares counters in its own way; see *perfcount-sharing*(7).
-|[ *--iostat*
-:< PCIe ports are not mapped to counters. Name the *uncore_iio* events.
-|[ *--smi-cost*
-:< It would set *freeze_on_smi* for the whole machine. Count *msr/smi/*.
-|[ *--percore-show-thread*
-:< The term *percore* has no effect here. Use *--per-core*.
-|[ *--record-tpebs*, *--tpebs-mode*
-:< Retirement latencies come from samples, and *stat* takes none.
+|  *record*, *report*
+:  Unlike *perf stat record*, it keeps no counts in _perf.data_; use *--save*. To measure a command of such a name, put *--* before it.
+|  *-g*, *--group*
+:  perf has dropped it too. Write the group in braces.
+|  *-b*, *--bpf-prog*
+:  The daemon attaches nothing to another's BPF program.
+|  *--bpf-counters*, *--bpf-attr-map*
+:  The daemon shares counters in its own way; see *perfcount-sharing*(7).
+|  *--iostat*
+:  PCIe ports are not mapped to counters. Name the *uncore_iio* events.
+|  *--smi-cost*
+:  It would set *freeze_on_smi* for the whole machine. Count *msr/smi/*.
+|  *--percore-show-thread*
+:  The term *percore* has no effect here. Use *--per-core*.
+|  *--record-tpebs*, *--tpebs-mode*
+:  Retirement latencies come from samples, and *stat* takes none.
 
 Options that would have no effect are refused too: *--table* with *-x* or *-j*, and
 *-D -1* without *--control*.
@@ -327,7 +329,7 @@ Both of these are holes. They lower the running percentage, get a remark and fai
 
 *Threads born during an attach*
 	A thread that starts while the others' counters open may or may not inherit
-	them. The attach is then repeated so that none does. If that cannot be had,
+	them. The attach is then repeated so that none does. If no repeat succeeds,
 	the time for which those threads run is a hole in the total; the lines of
 	*--per-thread* are whole. The attach waits up to 50 ms for them to end.
 
@@ -335,8 +337,8 @@ Both of these are holes. They lower the running percentage, get a remark and fai
 	hole until a reading finds no thread that is newer than the attach, and no
 	child process. Orphans that they left behind are missed from then on.
 
-	After 4 s, no more threads are attached of a process that keeps starting
-	them. The rest are part of that hole, and have no line of their own.
+	If a process keeps starting threads, the attach stops after
+	4 s. The rest are part of that hole, and have no line of their own.
 
 *Setuid, setcap and unreadable programs*
 	The kernel stops counting a task that executes one, without notice. The
@@ -344,17 +346,18 @@ Both of these are holes. They lower the running percentage, get a remark and fai
 	that are alive at a reading, and by CPU time that the counters did not see.
 	With *-p*, *-t* and *-u*, *perfcount* asks for a reading every 100 ms.
 
-	The last of these finds about 40 ms or more, and takes two descriptors a
-	thread. Beside work with many page faults, context switches or execs it needs
-	more: up to that work's system time, or about a third of the time of
-	processes too short for the kernel to sample. It is not tried on more than 8
+	The check of CPU time notices a loss of about 40 ms or more, and takes two
+	descriptors a thread. Beside work with many page faults, context switches or
+	execs, the loss must be larger: up to that work's system time, or about a third of
+	the time of processes too short for the kernel's tick to see. It is not tried on more than 8
 	processes, or on one that has more than 64 threads with its descendants. It
 	misses orphans, and what a process did between the last reading and being
 	reaped. It can miss a tiny static program, of some 30 page faults in all.
 
 # DIFFERENCES FROM PERF
 
-- _.perfconfig_ is not read. Of perf's *tool* events there are only the three clocks.
+- _.perfconfig_ is not read. Of perf's *tool* events there are only *duration_time*,
+  *user_time* and *system_time*.
 - JSON has the keys of perf 6.1 and 6.12, and *metric-value* is a number, as in 6.1.
 - A command that a signal ends, that of *--timeout* too, gives 128 plus the
   signal, where perf gives 0. With *-r*, the status is that of the last run that
@@ -398,5 +401,6 @@ perfcount stat -D -1 --control fifo:control,ack -- sh phases
 
 # SEE ALSO
 
-*perfcount*(1), *perf-stat*(1), *perfcount-events*(7), *perfcount-security*(7),
+*perfcount*(1), *perfcount-compare*(1), *perfcount-record*(1), *perf-stat*(1), *libperfcount*(3),
+*perfcount-events*(7), *perfcount-metrics*(7), *perfcount-probes*(7), *perfcount-security*(7),
 *perfcount-sharing*(7)

@@ -29,7 +29,7 @@ nothing to show is left out, and the others share the screen.
 *CPUs*
 	The chosen event on each CPU, against the busiest. A few CPUs get a bar
 	each. Many get a heat map in blocks of eight, each row labelled with its
-	first CPU; 256 take four rows of 80 columns. Where rows are short, a cell
+	first CPU; 256 take four rows of 80 columns. If the screen has too few rows, a cell
 	shows the highest of several CPUs. An offline CPU is a gap.
 
 *Jobs*
@@ -37,8 +37,8 @@ nothing to show is left out, and the others share the screen.
 	owner, its short name as in *perfcount*(1), its metrics, then its events per
 	second. A wide screen also has the paths. *+* marks a job inside another,
 	whose numbers include it. A user whom the set's *Access=* does not admit sees
-	their own jobs. Such a set, and one with *Method=bpf*, is in this panel
-	alone, and its *PublicInterval=* slows no other.
+	their own jobs. Such a set, and one with *Method=bpf*, appears only in this
+	panel, and its *PublicInterval=* does not slow the other panels.
 
 *~* marks an estimate, *>* a rate that is too low, *-* no value, and *!* a metric
 over its threshold. A clock's rate is in s/s, which is a number of CPUs.
@@ -53,8 +53,8 @@ says so, and top connects again by itself.
 	milliseconds. A set's *PublicInterval=* may make it slower.
 
 *--at* _MOMENT_
-	Show the minute, or the *--interval*, of that moment, from the archive; see
-	*perfcount-archive*(5). The title has the time that it covers. Jobs that ended in it
+	Show the minute, or the *--interval*, that holds that moment, from the archive.
+	*perfcount*(1) says how to write a moment. The title has the time that it covers. Jobs that ended in it
 	are shown too, and there is no panel of CPUs.
 
 *--ascii*
@@ -114,4 +114,5 @@ the daemon cannot be reached, 4 for a set that you may not read, 5 if nothing is
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd.conf*(5), *perfcount-metrics*(7)
+*perfcount*(1), *perfcount-archive*(5), *perfcountd.conf*(5), *perfcount-jobs*(7),
+*perfcount-metrics*(7)

@@ -13,16 +13,15 @@ perfcount - read Linux performance counters without privileges
 
 # DESCRIPTION
 
-*perfcount* asks *perfcountd*(8) for numbers. The daemon keeps _sets_ of events
-counting on every CPU, and opens _measurements_ of a command or a process on
-request. What a user may see is in *perfcount-security*(7).
+*perfcount* reads the counters that *perfcountd*(8) keeps, and has it measure or
+sample a program. *perfcount-howto*(7) has recipes for the usual tasks; start there.
 
 With no command, and on a terminal, it shows in one screen how busy the machine has been
-in the last 10 seconds, which jobs lead, and what cannot be counted. Elsewhere it prints
-its usage, with status 2.
+in the last 10 seconds, which jobs lead, and what cannot be counted. Without a terminal it
+prints its usage, with status 2.
 
-Commands print for people. With *--json* they print the parameters of each
-reply on one line; *perfcount-protocol*(7) describes them. Any spelling of an
+Commands print tables. With *--json* they print each reply of the daemon on
+one line; *perfcount-protocol*(7) describes its fields. Any spelling of an
 event finds it, so *cs* finds *context-switches*.
 
 A _time_ is written as in *500ms*, *10s* or *1h 30m*. A bare number is seconds,
@@ -33,24 +32,57 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 *@1798200000*. A zone may follow: *UTC*, *+01:00*, or a name of the local one, such as
 *CEST*. A time that the clocks showed twice, or skipped, needs one.
 
+# TERMS
+
+These words mean the same throughout the manual.
+
+_PMU_
+	The hardware that holds counters. Many virtual machines have none, and count only
+	the kernel's software events.
+
+_set_
+	Events that the daemon keeps counting on every CPU, such as the built-in _system_,
+	_cpu_ and _jobs_. See *perfcountd.conf*(5).
+
+_measurement_
+	Counters that are opened for one client, as by *stat*.
+
+_job_
+	One run of a cgroup: a service, session, container or batch job.
+
+_reading_, _window_
+	A set's or a measurement's totals at one moment; the time between two readings,
+	over which rates and metrics are computed.
+
+_hole_
+	Time in which an event should have been counted and was not.
+
+_epoch_
+	One unbroken run of totals. In a new epoch they start from zero.
+
+_trusted_, _ordinary_
+	Root, the group _perfcount_ and whoever started the daemon are trusted. Other users are
+	ordinary, and share _public readings_, which are *PublicInterval=* (100ms) or more
+	apart. See *perfcount-security*(7).
+
 # COMMANDS
 
 *read* [_set_...]
 	Show the totals of the sets, or of all that you may read, with their
 	rates and metrics over about the last 10 seconds. With *--by*, show a row
-	of totals for each part; with *--by cgroup --last*, a row of rates.
+	of totals for each CPU, cgroup or other _part_; with *--by cgroup --last*, a row of rates.
 
 	On a terminal the rates come first, and an event that the machine lacks has no row,
 	only its reason at the end.
 
 	It takes all the options under *SELECTING*, and *--json*, *--csv* or
 	*--prometheus*, whose series are in *perfcount-exporter*(8).
-	These have a window only with *--last*, or of 10 seconds if *-e* or
-	*--sort* names a metric.
+	Those three formats have rates and metrics only with *--last*, or over 10
+	seconds if *-e* or *--sort* names a metric.
 
-	The totals of the built-in set _jobs_ repeat the machine's, so the tables
-	of *read* and *watch* have it only if it is named, or with *--by cgroup* or
-	*--cgroup*. Where a set shows you only your own jobs, its totals in every
+	The built-in set _jobs_ adds up to the machine's totals, so the tables of *read*
+	and *watch* leave it out unless it is named, or with *--by cgroup* or
+	*--cgroup*. If a set shows you only your own jobs, its totals in every
 	command are of those alone.
 
 *get* _set_ _name_ [*--last* _time_] [*--rate*] [*--raw*] [*--min-coverage* _percent_]
@@ -61,8 +93,8 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 	*cpu-clock* is in nanoseconds. It also takes *--cgroup* and *--max-age*.
 
 	With *--since* or *--until*, it is the change, rate or metric over that span.
-	Standard error says what it covers if it has a hole, or if an end lies more than
-	a second and 2% of the span from the one asked for.
+	Standard error gives the time that was really covered if that has a hole, or if its
+	start or end is off by more than both a second and 2% of the span.
 
 	If the window is less than half or more than twice what *--last* asked
 	for, standard error says so. If there is no value, or less than
@@ -72,7 +104,7 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 
 *check* _set_ _name_ [*-w*|*--warning* _range_] [*-c*|*--critical* _range_]
 	Test the number that *get* would print, with the same options, as a
-	plug-in for Nagios and its kin. It prints one line with performance data,
+	plug-in for Nagios and compatible monitors. It prints one line with performance data,
 	and exits with 0 (OK), 1 (warning), 2 (critical) or 3 (unknown: any
 	failure, or no value).
 
@@ -84,14 +116,14 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 	Print a line of rates and metrics each interval (1s by default), or with
 	*--by* a line for each part. It takes *-e*, *--by*, *--cgroup*, *--sort*,
 	*--json* and *--csv*, and with the last two *--raw*. An ordinary user gets
-	no more than a line each *PublicInterval*.
+	no more than a line each *PublicInterval=*.
 
-	If the daemon goes away, *watch* waits three time-outs (30 seconds) for it
+	If the daemon goes away, *watch* waits three times *PERFCOUNT_TIMEOUT* (30s) for it
 	to come back, and carries on.
 
 *history* _set_ [*--step* _time_] [*--by cgroup*] [*--top* _count_] [*--sort* _name_]
 	Show the rates and metrics between the readings that the daemon keeps,
-	oldest first, each at its end. It takes *--last*, *--since*, *--until*, *-e*,
+	oldest first, each with the time at which it ended. It takes *--last*, *--since*, *--until*, *-e*,
 	*--cgroup*, *--json* and *--csv*.
 
 	*--step* adds them up into steps from the start of the span, which is the last hour
@@ -99,8 +131,8 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 	there would be more than 3,600. *--json* takes up to 200,000 rows.
 
 	*--by cgroup* gives a row to each cgroup that ran in a step, the largest first: by the
-	event or metric of *--sort*, or else by the first event. *--top* keeps so many. Either
-	implies *--by cgroup*, with which _set_ is _jobs_ unless it is given.
+	event or metric of *--sort*, or else by the first event. *--top* keeps the first _count_
+	of each step. Both imply *--by cgroup*, with which _set_ defaults to _jobs_.
 
 *jobs* [_set_] [_options_]
 	List the running and ended cgroups of _set_, or of every cgroup set, with
@@ -146,7 +178,7 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 	its number of places. It needs no daemon. See *perfcount-probes*(7).
 
 *explain* _events_...
-	Show the attr, PMU and CPUs of each event, whether it counts here, and
+	Show the *perf_event_attr*, PMU and CPUs of each event, whether it counts here,
 	whether you may measure it, and which source knew its name. The syntax is in
 	*perfcount-events*(7). For names of metrics or metric groups, show each metric's
 	formula, threshold and constraint, and then the events that they need.
@@ -173,10 +205,10 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 
 *lease* [*--for* _time_] [*--*] _command_
 	Stop the daemon's core hardware counters, run _command_, and start them
-	again, so that a profiler has the whole PMU. For trusted users. The lease
+	again, so that another profiler has the whole PMU. For trusted users. The lease
 	also ends after *--for* (10m by default) or when the daemon restarts;
 	*perfcount* then says so, and the command runs on. Totals show the gap as
-	a hole. A *perfcount stat* that _command_ runs is not stopped. See
+	a hole. Recordings go on, and so does a *perfcount stat* that _command_ runs. See
 	*perfcount-sharing*(7).
 
 *reload*
@@ -202,14 +234,14 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 	With *--by*, put the parts with the most of this event or metric first.
 
 *--last* _time_
-	Open a window at the kept reading nearest that age. Readings are kept once
-	each *Interval* of the set, so the window may differ from the one asked
+	Compute rates and metrics over about that long. Readings are kept once
+	each *Interval=* of the set, so the window may differ from the one asked
 	for; the output states the real one.
 
 *--since* _moment_, *--until* _moment_
 	A span of the past, across restarts and reboots; see *perfcount-archive*(5). Totals are
-	then those of the span. It begins with the archive, or *--last* before *--until*, and
-	ends now, unless these say otherwise. It can be split only by cgroup. Not for *watch* or *--prometheus*.
+	then those of the span. Without *--until* it ends now. Without *--since* it begins
+	*--last* before its end, or else where the archive does. It can be split only by cgroup. Not for *watch* or *--prometheus*.
 
 *--raw*
 	Show counts in the counter's own unit, beside the count as the kernel gave
@@ -217,13 +249,13 @@ A _moment_ is written as for *journalctl*(1), in local time: *03:00*, *3pm*, *no
 
 *--max-age* _time_
 	Accept a reading this old. An ordinary user otherwise gets the last public
-	reading, which may be up to *PublicInterval* (100ms) old; *--max-age 0*
+	reading, which may be up to *PublicInterval=* old; *--max-age 0*
 	waits for the next.
 
 # JOBS
 
-A job is one life of a cgroup, so a service that was restarted has several. A
-user whom the set's *Access=* does not admit sees their own, if it has *Owner=*.
+A service that was restarted has a job for each run. Ordinary users see their own jobs;
+*perfcount-jobs*(7) says whose each is.
 Each set gets a table, oldest first. If there are no jobs, standard error says
 why and the status is 0.
 
@@ -263,8 +295,8 @@ why and the status is 0.
 JSON and CSV have full paths and exact numbers. The table rounds times, and
 counts from 100,000 up. On a terminal it cuts long names and leaves out, with a
 note, the columns that do not fit. *+* marks a job inside another, whose numbers
-include it, and *<* one that ran before counting began. A duration after *>* is of such a
-job, or of one that still ran when counting ended.
+include it, and *<* one that ran before counting began. *>* before a duration means "at least": the
+job ran before counting began, or after it ended.
 
 [[ *Cgroup*
 :< *Short name*
@@ -291,7 +323,7 @@ name the cgroups inside their own, so judge a job by its user and its path.
 # BPF PROGRAMS
 
 *perfcount bpf* shows each program's id, name, type and tag as *bpftool*(8) does, the user
-who loaded it, the size of its instructions, its BTF object, and the functions that this names.
+who loaded it, the size of its instructions, its BTF object, and its functions as named there.
 Then come the BTF objects. What is unloaded meanwhile is left out.
 
 *--stats* switches the kernel's statistics on for that time, an hour at most. It adds each
@@ -302,14 +334,14 @@ The daemon's own programs are among them: *on_switch* is what the set _jobs_ cos
 $ perfcount bpf --stats 1s
 Runs in 1s; 100% is one whole CPU.
 
-ID  PROGRAM    TYPE     RUNS  NS/RUN     %CPU  TAG               LOADER     SIZE
-31  on_switch  tracing   564     813   0.0458  daebf051de2bf657  root    7.9 KiB
-33  on_exec    tracing    12   1,306  0.00157  1a4354d085752b96  root    7.8 KiB
+ID  PROGRAM    TYPE     RUNS  NS/RUN     %CPU  TAG               ...
+31  on_switch  tracing   564     813   0.0458  daebf051de2bf657  ...
+33  on_exec    tracing    12   1,306  0.00157  1a4354d085752b96  ...
 ```
 
-- The switch is the whole machine's, and slows each run by about 0.1 µs. It goes off when the
+- Statistics are on for the whole machine, and slow each run by about 0.1 µs. They go off when the
   time is up, or when the client or the daemon ends in any way.
-- If something else has statistics on too, the runs include those of the moments that listing takes.
+- If something else has statistics on too, the runs include those made while the programs were being listed.
 - The kernel books a program that is reached by a tail call, or that replaces a function, to its caller.
 - A listing may take 32 MiB, which is over 100,000 programs.
 
@@ -329,7 +361,7 @@ A check that fails is tried again with longer work. It is wrong only if it
 fails at least twice and never passes.
 
 [[ *Check*
-:[ *Held against*
+:[ *Compared with*
 :< *Passes*
 |  page-faults
 :  fresh pages touched
@@ -400,14 +432,14 @@ fails at least twice and never passes.
 
 The limits widen by what the calls to the daemon, other tasks or a hypervisor may
 have added, and to 75 and 130% for a count that was scaled. Where there is
-nothing to hold a count against, as for energy without powercap, it need only be
+nothing to compare a count with, as for energy without powercap, it need only be
 physically possible; the line then shows a range.
 
 On a hybrid machine the checks from *instructions* to *topdown* run on each kind
 of core, and are shown as in *cycles:cpu_atom*. *memory* runs only where the set
 *memory* is open. Work of known length exists for x86-64 and arm64. Elsewhere,
-and on an x86 that QEMU emulates in software, only what rests on time or on other
-counters is checked.
+and on an x86 that QEMU emulates in software, only the checks against time or against other
+counters are made.
 
 *--json* prints one object, without the host's name:
 
@@ -463,8 +495,8 @@ part, at each time. A field with no value is empty.
 |  raw, enabled_ns, running_ns
 :  with *--raw* only
 
-No output follows the locale, but for the thousands in *stat*'s report for
-people. In names, control characters and bytes that are
+No output follows the locale, except the numbers in *stat*'s default
+layout. In names, control characters and bytes that are
 not UTF-8 are written as in *\\x1b*. A CSV field is quoted as in RFC 4180 where
 it needs to be, and text that a spreadsheet would take for a formula gets an
 apostrophe before it.
@@ -503,8 +535,6 @@ their own is 125. *check* has the statuses of a plug-in.
 
 # EXAMPLES
 
-*perfcount-howto*(7) has longer ones, by task.
-
 Context switches on each CPU:
 
 	perfcount read system --by cpu -e cs
@@ -526,4 +556,5 @@ Yesterday's instructions per cycle:
 *perfcount-howto*(7), *perfcount-stat*(1), *perfcount-compare*(1), *perfcount-record*(1),
 *perfcount-report*(1), *perfcount-top*(1), *libperfcount*(3), *perfcountd.conf*(5), *perfcount-archive*(5),
 *perfcount-events*(7), *perfcount-jobs*(7), *perfcount-metrics*(7), *perfcount-probes*(7),
-*perfcount-protocol*(7), *perfcount-security*(7), *perfcount-sharing*(7), *perfcountd*(8)
+*perfcount-protocol*(7), *perfcount-security*(7), *perfcount-sharing*(7),
+*perfcount-exporter*(8), *perfcountd*(8)

@@ -19,13 +19,20 @@ perfcountd - keep Linux performance counters open, and serve them to users
 CPU, and answers *perfcount*(1) and any other Varlink client on a UNIX socket.
 It stays in the foreground and needs no configuration.
 
-It is two processes. The _server_ talks to clients. It has no capabilities, and
-cannot execute a program, open a counter or make a network socket. The _opener_
-is a small program of its own, *perfcountd-open*. It opens counters for the
-server, and keeps CAP_PERFMON and CAP_BPF or, where the kernel insists, CAP_SYS_ADMIN.
-With *Probe=* it keeps that in any case, to list BPF programs. If
-either ends, both do. Where *Probe=* admits someone there is a third, the _prober_,
-which the opener forks and which keeps CAP_SYS_ADMIN. It ends with the server.
+It runs as two processes, or three:
+
+The _server_
+	Talks to clients. It has no capabilities, and cannot execute a program, open a
+	counter or make a network socket.
+
+The _opener_, *perfcountd-open*
+	A small program that opens counters for the server. It keeps CAP_PERFMON and
+	CAP_BPF, or CAP_SYS_ADMIN where the kernel insists or *Probe=* admits someone. If
+	either it or the server ends, both do.
+
+The _prober_
+	A fork of the opener that places the probes of *perfcount-probes*(7), and exists
+	only if *Probe=* admits someone. It keeps CAP_SYS_ADMIN, and ends with the server.
 
 The server starts the opener once, from the folder of its own executable or else
 from _../lib/perfcount_, so copy the two together. If the opener is missing, is
@@ -33,7 +40,7 @@ of another build, or fails the checks in *perfcount-security*(7), the daemon
 ends with a message that names the file.
 
 Started as root, the server becomes the user *perfcount*, or *nobody* if there
-is none, and the opener stays root with that one capability. Under the systemd
+is none, and the opener stays root with only those capabilities. Under the systemd
 unit neither is root. Started without privileges, the daemon serves what the
 kernel lets it, which is usually the user's own tasks in user mode, and explains
 the rest.
@@ -56,8 +63,8 @@ capabilities, but keep their uid.
 
 *--state-dir* _dir_
 	Keep the archive there, in place of *$STATE_DIRECTORY*, which the unit sets. With neither,
-	nothing is written to disk. The folder is made if it is missing, and root gives an empty one of its
-	own to the server's user. See *perfcount-archive*(5).
+	nothing is written to disk. The folder is made if it is missing, and if it is empty
+	and root's, a daemon started as root hands it to the server's user. See *perfcount-archive*(5).
 
 *--root* _dir_
 	Describe the machine from _dir_*/sys* and _dir_*/proc*. It has event tables
@@ -75,15 +82,15 @@ capabilities, but keep their uid.
 	Run as root, it also tries each file and folder as the service's user, and
 	one that a reload could not read is an error. That is only a warning if the
 	user cannot even enter the folder of *--config*, as with a draft. It does not
-	ask the running daemon, so it takes a metric that a set would lose for one
-	that this machine lacks.
+	ask the running daemon, so a metric that a running set would lose gets only a warning
+	here, though a reload would refuse it.
 
 *--print-config*
 	Print the configuration in force, defaults included, as a file that reads
 	back the same.
 
 *--info*
-	Print the host description and the probe's findings as JSON.
+	Print the host description and the kernel's features as JSON.
 
 *--explain* _events_
 	Print how _events_, or metrics, resolve, as JSON. It opens nothing, and takes
@@ -98,53 +105,55 @@ capabilities, but keep their uid.
 Totals never fall within an _epoch_. Time that could not be counted is a _hole_:
 the value is then *partial*, and carries the hole's length and cause.
 
-[[ *Event*
-:[ *Totals*
-|[ restart, crash or upgrade under systemd
-:[ go on, with the time between counted
-|[ *systemctl stop*, reboot, or a restart without systemd
-:[ a new epoch, from zero; the archive has the earlier ones
-|[ reload, new event tables, or a PMU comes or goes
-:[ go on, unless the set's events, CPUs, cgroups, method or owner changed
-|[ a CPU goes offline and returns; suspend
-:[ go on, with a hole
-|[ *perfcount lease*
-:[ go on, with a hole in the core PMU's events
-|[ *Share=*, or room made for a measurement
-:[ go on, as estimates; see *perfcount-sharing*(7)
-|[ a group gets no turn on the PMU for a second, or for six after such a rest
-:[ go on, with a hole; *perfcount status* names who holds the counters
-|[ a total would pass 2^63-1
-:[ a new epoch, from zero
+[[ *After*
+:< *The totals*
+|  restart, crash or upgrade under systemd
+:  go on, and include the time in which the daemon was down
+|  *systemctl stop*, reboot, or a restart without systemd
+:  a new epoch, from zero; the archive has the earlier ones
+|  reload, new event tables, or a PMU comes or goes
+:  go on, unless the set's events, CPUs, cgroups, method or owner changed
+|  a CPU goes offline and returns; suspend
+:  go on, with a hole
+|  *perfcount lease*
+:  go on, with a hole in the core PMU's events
+|  *Share=*, or room made for a measurement
+:  go on, as estimates; see *perfcount-sharing*(7)
+|  a group gets no turn on the PMU for a second, or for six after it was stopped to share the PMU
+:  go on, with a hole; *perfcount status* names who holds the counters
+|  a total would pass 2^63-1
+:  a new epoch, from zero
 
 For a CPU that returns, the hole runs from when the daemon last saw the CPU offline,
 which is at most one *Interval=* earlier. After suspend it includes the time asleep. A
 cgroup that appears during a restart is marked if it ran before the new daemon found it, but with
 *Method=bpf* it is counted.
 
-Three losses leave no mark: an offline CPU that comes and goes again between two
-readings without the daemon hearing of it; a CPU that went and came back within the
-last 10 ms, for an event outside any group, until the next reading; and a cgroup that is made and removed during an
-upgrade from format version 1.
+Three losses leave no mark:
+
+- an offline CPU that comes and goes again between two readings, without the daemon
+  hearing of it;
+- until the next reading, and for an event outside any group, a CPU that went and came
+  back within the last 10 ms;
+- a cgroup that is made and removed during an upgrade from format version 1.
 
 Restarts go through systemd's descriptor store, with one entry for each set's
 history, each set and each counted or ended cgroup, and one that lists the sets'
-metrics. A set with *Method=bpf* has one for all its cgroups. Measurements and leases end with their connections, and so with a
-restart.
+metrics. A set with *Method=bpf* has one for all its cgroups. Measurements, recordings and
+leases end with their connections, and so with a restart.
 
 The daemon writes its kept state in format version 2, which has checksums. It
 opens versions 1 and 2 whole: counters, totals, epochs, holes, history and ended
-cgroups. State of a newer version, as after a downgrade, is refused. That,
-damaged state, and state over which the daemon has died twice begin a new epoch
-in the sets concerned, and the log says so. A damaged history is logged and
+cgroups. A set begins a new epoch, and the log says so, if its state is of a newer
+version, as after a downgrade, is damaged, or if the daemon has died twice while taking it over. A damaged history is logged and
 begins again, while its set's totals go on.
 
 # A CONFIGURATION WITH MISTAKES
 
 A reload takes effect whole or not at all. It is refused for an error in the
 configuration, for a metric file or event table that cannot be read or parsed, and if a running
-set would lose a metric of a file that its *Metrics=* still names, alone or by
-its group. To give such a metric up, take that name out of *Metrics=* and reload.
+set would lose a metric that came from a metric file and that its *Metrics=* still names,
+alone or by its group. To give such a metric up, take that name out of *Metrics=* and reload.
 A broken file that the daemon was started with stays a warning until its fault
 changes.
 
@@ -171,7 +180,7 @@ clients. A set that does not fit fails alone and says how many it needs: raise
 # SIGNALS
 
 *SIGTERM*, *SIGINT*
-	Write what is pending to the archive, and end both processes.
+	Write what is pending to the archive, and exit.
 
 *SIGHUP*
 	Reload the configuration, the metric files and the event tables. If the configuration has an
@@ -204,6 +213,9 @@ _/etc/subuid_
 _/usr/lib/perfcount/perfcountd-open_
 	The opener, where the server is _/usr/bin/perfcountd_.
 
+_/usr/lib/perfcount/perf_
+	The client under the name perf; see *perfcount-stat*(1).
+
 _/run/perfcount/io.perfcount_
 	The socket.
 
@@ -227,5 +239,6 @@ perfcountd --explain '{cycles,instructions}:u'
 
 # SEE ALSO
 
-*perfcount*(1), *perfcountd.conf*(5), *perfcount-archive*(5), *perfcount-protocol*(7),
-*perfcount-security*(7), *perfcount-sharing*(7), *perf_event_open*(2)
+*perfcount*(1), *perf_event_open*(2), *perfcount-archive*(5), *perfcountd.conf*(5),
+*perfcount-howto*(7), *perfcount-protocol*(7), *perfcount-security*(7), *perfcount-sharing*(7),
+*perfcount-exporter*(8)

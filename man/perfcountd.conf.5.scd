@@ -54,14 +54,17 @@ then every minute. A name that has been found keeps its number until a reload.
 
 *Measure=*
 	*everyone*, the default, or *trusted*: who may open measurements, and so
-	use *perfcount stat*.
+	use *perfcount stat* and the counters of *libperfcount*(3).
 
-*Sample=*, *Probe=*
+*Sample=*
 	*nobody*, the default, *trusted* or *everyone*: who may sample their own
-	tasks with *perfcount record*, and who may count function calls, SDT probes
-	and breakpoints in them. A reload narrows either at once, but only a restart
-	widens it. Unless *Probe=* is *nobody*, the opener keeps CAP_SYS_ADMIN, which
-	*perfcount bpf* needs. Read *perfcount-security*(7) first.
+	tasks with *perfcount-record*(1). A reload narrows it at once, but only a restart
+	widens it. Read *perfcount-security*(7) first.
+
+*Probe=*
+	The same, for counting function calls and SDT probes; see *perfcount-probes*(7).
+	*everyone* also lets ordinary users set breakpoints. With any value but *nobody*, the
+	opener keeps CAP_SYS_ADMIN, which *perfcount bpf* needs too.
 
 *DefaultSets=*
 	With *no*, only the built-in sets that have a section of their own are
@@ -85,83 +88,83 @@ Those marked _uid_ are charged to the caller's uid over all its connections.
 
 [[ *Key*
 :[ *Default*
-:[ *Bounds*
-|[ *MaxRequestBytes=*
-:[ 64K
-:[ one request
-|[ *MaxRequestDepth=*
-:[ 16
-:[ the nesting of its JSON
-|[ *MaxRequestEvents=*
-:[ 1024
-:[ its events, glob matches included
-|[ *MaxRequestGlobs=*
-:[ 64
-:[ its cgroup globs, and four times as many bytes from their first wildcards on
-|[ *MaxRequestCGroups=*
-:[ 256
-:[ the cgroups and units that it measures
-|[ *RequestTimeout=*
-:[ 10s
-:[ the time from a request's first byte to its last
-|[ *ShortestInterval=*
-:[ 10ms
-:[ a stream's interval
-|[ *MaxConnections=*
-:[ 2048
-:[ connections (uid)
-|[ *MaxMeasurements=*
-:[ 256
-:[ open measurements and recordings (uid)
-|[ *MaxProbes=*
-:[ 64
-:[ the places at which probes stand (uid), and those of anyone's one request
-|[ *MaxDescriptors=*
-:[ 16384
-:[ counters, connections and descriptors sent (uid)
-|[ *MaxQueuedBytes=*
-:[ 16M
-:[ unread replies and waiting requests (uid)
-|[ *MaxHeldBytes=*
-:[ 128M
-:[ what streams and measurements keep: requests, events and readings (uid)
-|[ *MaxTotalBytes=*
-:[ 1G
-:[ those two, for all ordinary users together
-|[ *MaxSampleRate=*
-:[ 10000
-:[ the frequencies of all sampled events together (uid)
-|[ *MaxRingBytes=*
-:[ 64M
-:[ memory locked for recordings: 64K to 4M for each, on each CPU (uid)
-|[ *MaxCGroups=*
-:[ 64
-:[ the cgroups that one set with *Method=kernel* counts
-|[ *MaxEndedCGroups=*
-:[ 256
-:[ the ended cgroups that one set remembers
-|[ *MaxHistoryBytes=*
-:[ 1G
-:[ the history of one set
-|[ *MaxArchiveBytes=*
-:[ 256M
-:[ the archive of all sets, with its journal; at least 256K
-|[ *MaxExporterRequestBytes=*
-:[ 8K
-:[ one HTTP request to *perfcount-exporter*(8)
-|[ *MaxExporterConnections=*
-:[ 64
-:[ its connections; past this the oldest is cut
-|[ *MaxExporterScrapes=*
-:[ 8
-:[ its scrapes that wait for the daemon
+:< *Limits*
+|  *MaxRequestBytes=*
+:  64K
+:  one request
+|  *MaxRequestDepth=*
+:  16
+:  the nesting of its JSON
+|  *MaxRequestEvents=*
+:  1024
+:  its events, glob matches included
+|  *MaxRequestGlobs=*
+:  64
+:  its cgroup globs. From their first wildcards on, they may have four times this many bytes in all
+|  *MaxRequestCGroups=*
+:  256
+:  the cgroups and units that it measures
+|  *RequestTimeout=*
+:  10s
+:  the time from a request's first byte to its last
+|  *ShortestInterval=*
+:  10ms
+:  a stream's interval
+|  *MaxConnections=*
+:  2048
+:  connections (uid)
+|  *MaxMeasurements=*
+:  256
+:  open measurements and recordings (uid)
+|  *MaxProbes=*
+:  64
+:  the addresses probed (uid); also those of one request, for trusted callers too
+|  *MaxDescriptors=*
+:  16384
+:  counters, connections and descriptors sent (uid)
+|  *MaxQueuedBytes=*
+:  16M
+:  unread replies and waiting requests (uid)
+|  *MaxHeldBytes=*
+:  128M
+:  what streams and measurements keep: requests, events and readings (uid)
+|  *MaxTotalBytes=*
+:  1G
+:  queued and held bytes, for all ordinary users together
+|  *MaxSampleRate=*
+:  10000
+:  the frequencies of all sampled events together (uid)
+|  *MaxRingBytes=*
+:  64M
+:  memory locked for recordings: 64K to 4M for each, on each CPU (uid)
+|  *MaxCGroups=*
+:  64
+:  the cgroups that one set with *Method=kernel* counts
+|  *MaxEndedCGroups=*
+:  256
+:  the ended cgroups that one set remembers
+|  *MaxHistoryBytes=*
+:  1G
+:  the history of one set
+|  *MaxArchiveBytes=*
+:  256M
+:  the archive of all sets, with its journal; at least 256K
+|  *MaxExporterRequestBytes=*
+:  8K
+:  one HTTP request to *perfcount-exporter*(8)
+|  *MaxExporterConnections=*
+:  64
+:  its connections; past this the oldest is cut
+|  *MaxExporterScrapes=*
+:  8
+:  its scrapes that wait for the daemon
 
 Of descriptors, of *MaxTotalBytes=*, and of the unit's *LimitMEMLOCK=*, an ordinary user may
 hold no more than half of what the others have left. A recording takes smaller rings
 before it is refused. Of the limits marked _uid_, only *MaxQueuedBytes=*,
-*MaxSampleRate=* and *MaxRingBytes=* bind trusted callers. Each range in _/etc/subuid_ that is not
-root's counts as one uid, its first, beside its owner's own; the file is read at
-the start and at each reload.
+*MaxSampleRate=* and *MaxRingBytes=* bind trusted callers. All the uids of a range in
+_/etc/subuid_ share one quota, apart from its owner's, unless the range is root's. That file is
+read at the start and at each reload.
 
 Held bytes are an estimate on the high side. Beyond them, a connection costs the
 daemon up to 10K. So by default one uid can make it take at most about 200M: its
@@ -204,8 +207,8 @@ A name has up to 63 letters, digits, *\_*, *-* and *.*.
 
 	A cgroup's count includes its descendants; one that lies inside another
 	match is shown, and not added to the total again. An ended cgroup stays
-	readable for a while, outside the cap, and its counts stay in the total
-	for good.
+	readable for a while without counting towards *MaxCGroups=*, and its counts stay in the
+	total for good.
 
 *Method=*
 	How cgroups are counted: *kernel*, the default, or *bpf*, which misses no short
@@ -216,11 +219,11 @@ A name has up to 63 letters, digits, *\_*, *-* and *.*.
 	cgroups. The default is *none*. See *perfcount-jobs*(7).
 
 *MaxCGroups=*
-	As above, for this set. *perfcount status* shows how many are left out,
+	The most cgroups that this set counts. *perfcount status* shows how many are left out,
 	and while any are, the total of the whole set is *partial*. With *Method=bpf*
 	the default is 4096 and the most 65536, and those left out are counted in *other*.
-	Such a set also remembers that many ended cgroups, unless *MaxEndedCGroups=* is
-	changed or is more.
+	Such a set also remembers that many ended cgroups, or 256 if that is more, unless
+	*MaxEndedCGroups=* has another value than its default.
 
 *Interval=*
 	How often the set is read by itself, which feeds the history and finds dead
@@ -246,15 +249,15 @@ A name has up to 63 letters, digits, *\_*, *-* and *.*.
 	The archive's finest step, from 10ms to 1d, and never below *PublicInterval=*. The default is 1min.
 
 *PublicInterval=*
-	As above, for this set.
+	Overrides the one under *[Daemon]*, for this set.
 
 *Share=*
 	The part of the time in which the set holds core counters, from *1%* to *100%*.
 	Below 100% it counts for that part of about every two seconds, unless someone
 	watches it, and its values are *scaled*. The default is 100%, and 10% for
 	*topdown* with no events added. It is an error on a set without core events. A
-	group with a core event rests whole; a core event outside any group is opened
-	anew for each turn, so put them in braces.
+	group with a core event stops and starts as a whole. A core event outside any group is
+	opened anew for each turn, so put core events in braces.
 
 *Enabled=*
 	With *no*, the set is not opened.
@@ -263,34 +266,34 @@ A name has up to 63 letters, digits, *\_*, *-* and *.*.
 
 [[ *Set*
 :[ *Access*
-:[ *Events*
-|[ system
-:[ everyone
-:[ cpu-clock, context-switches, cpu-migrations, page-faults, major-faults
-|[ cpu
-:[ everyone
-:[ cycles, instructions
-|[ topdown
-:[ everyone
-:[ top-down, from Ice Lake, Zen 4 and Neoverse N2 on; *Share=10%*
-|[ energy
-:[ trusted
-:[ RAPL, where the machine has it
-|[ memory
-:[ trusted
-:[ memory-controller traffic, where the machine has it; see below
-|[ branches
-:[ trusted
-:[ branches, branch-misses; off by default
-|[ cache
-:[ trusted
-:[ cache-references, cache-misses; off by default
-|[ services
-:[ trusted
-:[ cpu-clock, page-faults, cycles, instructions and cache-misses of each service, container and VM, by *Method=kernel*; off by default
-|[ jobs
-:[ trusted, and owners
-:[ cpu-clock, page-faults, context-switches, cycles and instructions of every job; see *perfcount-jobs*(7)
+:< *Events*
+|  system
+:  everyone
+:  cpu-clock, context-switches, cpu-migrations, page-faults, major-faults
+|  cpu
+:  everyone
+:  cycles, instructions
+|  topdown
+:  everyone
+:  top-down, from Ice Lake, Zen 4 and Neoverse N2 on; *Share=10%*
+|  energy
+:  trusted
+:  RAPL, where the machine has it
+|  memory
+:  trusted
+:  memory-controller traffic, where the machine has it; see below
+|  branches
+:  trusted
+:  branches, branch-misses; off by default
+|  cache
+:  trusted
+:  cache-references, cache-misses; off by default
+|  services
+:  trusted
+:  cpu-clock, page-faults, cycles, instructions and cache-misses of each service, container and VM, by *Method=kernel*; off by default
+|  jobs
+:  trusted, and owners
+:  every service, session, container and batch job; see *perfcount-jobs*(7)
 
 Over whole CPUs, cpu-clock runs whether a CPU is busy or idle. It is the time
 counted; *cpus_utilized* says how busy they were.
@@ -315,7 +318,7 @@ Linux 6.11 to 7.2.12 has it, and 6.12 only before 6.12.114.
 
 Before taking a socket offline, close *memory* with
 *Enabled=no* and a reload. Sets of your own and measurements on those boxes are as
-dangerous, and open as they are told to.
+dangerous, and the daemon does not hold them back.
 
 # EXAMPLES
 
@@ -339,5 +342,5 @@ Access=@developers
 
 # SEE ALSO
 
-*perfcountd*(8), *perfcount-events*(7), *perfcount-jobs*(7), *perfcount-metrics*(7),
-*perfcount-security*(7), *perfcount-sharing*(7)
+*perfcount-archive*(5), *perfcount-events*(7), *perfcount-howto*(7), *perfcount-jobs*(7),
+*perfcount-metrics*(7), *perfcount-security*(7), *perfcount-sharing*(7), *perfcountd*(8)
