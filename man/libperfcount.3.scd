@@ -17,7 +17,8 @@ cc program.c $(pkg-config --cflags --libs perfcount)
 libperfcount asks *perfcountd*(8) to count, so the program needs no privilege.
 What each user may count is in *perfcount-security*(7). The library is for C and
 C++, is shared and static, and needs only libc. On Debian it is in the packages
-*libperfcount0* and *libperfcount-dev*, and as RPMs in *perfcount-libs* and *perfcount-devel*.
+*libperfcount0* and *libperfcount-dev*, which _scripts/package_ builds beside the service's;
+the RPMs are *perfcount-libs* and *perfcount-devel*.
 After installing from source, run
 *ldconfig*(8).
 

@@ -13,7 +13,7 @@ keeps one total over all its runs.
 
 # THE SET jobs
 
-It is on wherever BPF works, and has a part for:
+It is on wherever BPF works, unless *[Set jobs]* has *Enabled=no*. It has a part for:
 
 - every service and scope, of the system and of users;
 - every logged-in user, as _user.slice/user-N.slice_;

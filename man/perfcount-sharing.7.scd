@@ -75,7 +75,7 @@ What perf still loses:
 
 - Top-down for a tenth of the time, and all of it while *topdown* is watched. A command
   that is shorter than 200 ms can fall within a turn, and read *<not counted>*. On Zen
-  that goes for all its hardware events.
+  that goes for all its hardware events, so one very short run in ten counts nothing.
 - The counters that *cpu* holds. On AMD and Arm those are two general ones. On Intel they
   are the fixed ones for cycles and instructions, so perf's take general ones; the NMI
   watchdog costs one more.
