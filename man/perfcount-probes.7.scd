@@ -18,7 +18,7 @@ It is off until root admits someone, and restarts *perfcountd*.
 Probe=everyone
 ```
 
-Probes take x86-64 or arm64, Linux 5.13 or later, and libelf.
+Probes need x86-64 or arm64, Linux 5.13 or later, and libelf.
 
 # EVENTS
 
@@ -49,7 +49,7 @@ a probe that *-e* also names.
 *perfcount list sdt* _PATH_ shows a file's SDT probes, with no daemon and no permission
 but to read it. With *--json* it prints *path* and *probes*, each with *provider*, *name*,
 *places*, *semaphore* and the *event* to count. *perfcount explain* shows the offsets at
-which a probe stands, and whether you may count it. The attr is that of the first place,
+which a probe stands, and whether you may count it. The *perf_event_attr* is that of the first place,
 with the probe's number in place of a path.
 
 *Probe=* also lets ordinary users set breakpoints (*mem:* in *perfcount-events*(7))
@@ -110,19 +110,19 @@ time and other counts include this, during a pause too.
 # WHAT CANNOT BE PROBED
 
 [[ *What*
-:[ *Instead*
-|[ A script
-:[ Name its interpreter, as _PATH_ or as the command.
-|[ An indirect function, such as glibc's *memcpy*
-:[ Name the variant that it chooses, in a build with symbols.
-|[ A function whose first instruction the kernel cannot step over
-:[ Count one that calls it.
-|[ A 32-bit program, or another architecture's
-:[ Use a native build.
-|[ A file that you cannot read
-:[ Ask for the right to read it.
-|[ A file on FUSE, or on an overlay in a user namespace, as in a rootless container
-:[ Copy it to a volume or a tmpfs.
+:< *Instead*
+|  A script
+:  Name its interpreter, as _PATH_ or as the command.
+|  An indirect function, such as glibc's *memcpy*
+:  Name the variant that it chooses, in a build with symbols.
+|  A function whose first instruction the kernel cannot step over
+:  Count one that calls it.
+|  A 32-bit program, or another architecture's
+:  Use a native build.
+|  A file that you cannot read
+:  Ask for the right to read it.
+|  A file on FUSE, or on an overlay in a user namespace, as in a rootless container
+:  Copy it to a volume or a tmpfs.
 
 *stat* then names the cause, runs nothing, and exits with 125.
 

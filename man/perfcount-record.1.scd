@@ -22,8 +22,8 @@ Sampling is off until root sets this, and restarts *perfcountd*:
 Sample=everyone
 ```
 
-Only your own tasks can be sampled, and only in user mode, which holds for root
-too. So time in the kernel is in no sample: set the profile beside the system time
+You can sample your own tasks, and root anyone's, but even root only in user mode.
+So time in the kernel is in no sample: read the profile together with the system time
 that *perfcount stat* shows. *perfcount-security*(7) says what sampling exposes.
 
 The recording ends when the command does. With *-p*, a command only sets the
@@ -129,4 +129,5 @@ perfcount record --call-graph dwarf -p 1234 -- sleep 10
 
 # SEE ALSO
 
-*perfcount*(1), *perfcount-report*(1), *perfcountd.conf*(5), *perfcount-security*(7)
+*perfcount*(1), *perfcount-report*(1), *perfcount-stat*(1), *perfcountd.conf*(5),
+*perfcount-howto*(7), *perfcount-security*(7)

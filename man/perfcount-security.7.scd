@@ -18,11 +18,11 @@ below are the only guard.
 
 A caller is known by the socket's peer credentials, groups included, as they were
 when it connected. It is _trusted_ if it is root, a member of *TrustedGroup=*, or
-the user who started the daemon. When a check cannot be made, the answer is no.
+the user who started the daemon, and otherwise _ordinary_. When a check cannot be made, the answer is no.
 
 [[ *What*
-:[ *Anyone*
-:[ *Trusted*
+:[ *Ordinary*
+:< *Trusted*
 |[ Host description, event list, explanations
 :[ yes, without tracepoints
 :[ yes
@@ -88,7 +88,7 @@ The rule is the kernel's for *ptrace*(2), with real ids. It depends on the user
 namespace that the task is in.
 
 [[ *The task's namespace*
-:[ *It may be measured if*
+:< *It may be measured if*
 |[ the caller's
 :[ its real, effective and saved ids are the caller's uid and gid, it is dumpable,
    and its permitted capabilities are among the caller's
@@ -313,4 +313,5 @@ are in *perfcountd.conf*(5).
 
 # SEE ALSO
 
-*perfcountd*(8), *perfcountd.conf*(5), *perf_event_open*(2)
+*perfcount-record*(1), *perf_event_open*(2), *perfcountd.conf*(5), *perfcount-jobs*(7),
+*perfcount-probes*(7), *perfcountd*(8)
