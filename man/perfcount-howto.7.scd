@@ -6,10 +6,9 @@ perfcount-howto - recipes for the usual tasks
 
 # DESCRIPTION
 
-Start with *perfcount* alone, which shows how busy the machine is and what it can count.
-
-It needs the service running: *systemctl enable --now perfcountd.socket perfcountd.service*.
-*TERMS* in *perfcount*(1) explains words such as set, job and hole.
+If the service is not running, start it with *systemctl enable --now perfcountd.socket
+perfcountd.service*. Then run *perfcount* alone, which shows how busy the machine is and
+what it can count. *TERMS* in *perfcount*(1) explains words such as set, job and hole.
 
 Any user can run the commands below that lack *sudo*, and members of the group _perfcount_
 can leave it out before *perfcount*. Put each piece of configuration in a file such as

@@ -18,8 +18,7 @@ always win against a task, and *perfcountd* makes room itself.
 
 A measurement gets what perf would get with no sets open. This needs no option, and
 holds for ordinary users too. The daemon first asks the kernel whether its events fit
-beside the watchdog, the sets and any measurements of CPUs. A recording gets no such help,
-and has only the counters that are left.
+beside the watchdog, the sets and any measurements of CPUs.
 
 If they fit
 	Nothing changes.
@@ -38,7 +37,8 @@ What a set loses is estimated at its latest rate on that CPU, and is *scaled*. T
 estimate knows nothing of the measured program, so it is low if that keeps an idle CPU
 busy. After 6 s without a turn on a CPU, the time there is a hole, and the set is
 *partial*. A part or a window in which the set did not count at all has no value. A
-paused measurement takes nothing from the sets.
+paused measurement takes nothing from the sets. They make no room for *perfcount record*,
+which has only the counters that are left.
 
 No ordinary user can keep a whole set blank. If pinned measurements leave one of its
 groups less than 2% of the time over all its CPUs, ordinary users' pinned measurements
