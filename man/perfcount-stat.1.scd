@@ -295,6 +295,7 @@ then follows perf more closely:
 - Of a repeated *-p*, *-t* or *--for-each-cgroup*, the last counts.
 - *--topdown* implies *--metric-only*, and *-A* implies *--no-merge*.
 - *-B* adds no commas of its own, and the heading names no cgroup.
+- With *-x*, the time of *-I* is not padded to 16 characters.
 - *Events enabled* and the like are written to standard error, as otherwise only
   with *-v*.
 

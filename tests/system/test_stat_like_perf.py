@@ -330,6 +330,7 @@ def test_tasks_are_chosen_and_ordered_as_in_perf(daemon, workload, linked):
         beside = [*options, "-t", high, "-p", low, "true"]
         text = daemon.client("stat", *beside).stderr
         assert tasks(text) == tasks(perf(*beside)) == [str(low)] and "-t is ignored" in text
+        assert "-t is ignored" in daemon.client("stat", "--warmup", 1, *beside).stderr
         repeated = [*options, "-p", high, "-p", low, "true"]
         assert tasks(daemon.client("stat", *repeated).stderr) == [str(low), str(high)]
         assert tasks(linked("stat", *repeated).stderr) == tasks(perf(*repeated)) == [str(low)]
@@ -370,6 +371,21 @@ def test_after_stop_the_report_is_there_and_the_command_runs_on(daemon, workload
     done = daemon.client("stat", *options, "sh", "-c", script, cwd=scratch, status=3)
     # A shell asks for its parent too.
     assert 600 <= int(rows(done.stdout)[0][0]) < 610 and done.stdout == (scratch / "report").read_text()
+
+
+def test_stop_in_a_warm_up_reports_no_count(daemon, scratch):
+    for name in ("control", "ack"):
+        os.mkfifo(scratch / name)
+    options = ["-x,", "--warmup", 1, "-e", "faults", "--control", "fifo:control,ack"]
+    script = "echo stop > control; head -c 5 ack > /dev/null"
+    text = daemon.client("stat", *options, "sh", "-c", script, cwd=scratch, status=125).stderr
+    assert text == "# stopped in the warm-up, with nothing counted\n"
+
+
+def test_csv_pads_the_time_except_under_the_name_perf(daemon, linked):
+    line = ["stat", "-x,", "-I", 1, "--interval-count", 1, "-e", "cs"]
+    assert re.match(r"(?=.{16},) +\d+\.\d{9},", daemon.client(*line).stderr)
+    assert re.match(r"\d+\.\d{9},", linked(*line).stderr)
 
 
 def test_evlist_and_mistakes_are_answered_as_in_perf(daemon, scratch):

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "client/cli/perf_link.h"
 #include "client/cli/stat/metric_layout.h"
 #include "client/ui/output.h"
 #include "common/number.h"
@@ -13,6 +14,7 @@ enum {
     VALUE_WIDTH = 18,
     NAME_WIDTH = 32,
     SHADOW_WIDTH = 35,
+    CSV_SECONDS_WIDTH = 6,
     /* Of a second. */
     MOST_DECIMALS = 9,
     PERCENT_A_MARK = 5,
@@ -252,7 +254,9 @@ void layout_add_report(struct buffer *out, const struct settings *settings, cons
 void layout_add_interval(struct buffer *out, const struct settings *settings, const struct target *target,
                          const struct report *report, uint64_t time_ns, uint64_t number) {
     AUTO(restore_locale) UNUSED locale_t before = uselocale(settings->locale);
-    AUTO_FREE char *time = xasprintf("%" PRIu64 ".%09" PRIu64, time_ns / NS_PER_S, time_ns % NS_PER_S);
+    /* In CSV, perf 6.1 pads the time and 6.12 does not. Scripts written for perfcount expect the padding. */
+    const int width = settings->style == STYLE_CSV && !called_as_perf() ? CSV_SECONDS_WIDTH : 0;
+    AUTO_FREE char *time = xasprintf("%*" PRIu64 ".%09" PRIu64, width, time_ns / NS_PER_S, time_ns % NS_PER_S);
     const struct row row = row_start(settings, time);
     const bool human = settings->style == STYLE_HUMAN;
     const bool heading = settings->interval_clear || (human ? number % INTERVALS_BETWEEN_HEADINGS : number) == 0;

@@ -220,7 +220,8 @@ static bool obey(struct run *run, char *line) {
     } else if (verb == CONTROL_STOP) {
         conclude(run, true);
         run->session->over = true;
-        session_print_report(run->session);
+        if (run->session->n_runs > run->session->settings.warmup)
+            session_print_report(run->session);
     } else if (verb == CONTROL_UNKNOWN) {
         output_notice("--control takes enable, disable, evlist, stop and ping, not '%s'", line);
     }
@@ -282,6 +283,8 @@ static int begin(struct run *run) {
     if (r < 0)
         return r;
 
+    if (session->target.kind == TARGET_PROCESSES && arguments_have(&session->invocation->arguments, "tid"))
+        footnotes_add(&session->report.footnotes, NULL, "-t is ignored beside -p, as in perf", true);
     if (session->n_runs++ == 0 && settings->verbose)
         evlist_show_attrs(&run->measurement);
     if (settings->start_paused)

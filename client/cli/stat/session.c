@@ -72,8 +72,6 @@ int session_init(struct session *session, struct invocation *invocation) {
         r = open_output(session);
     if (r >= 0)
         r = target_init(&session->target, arguments, &session->settings, error);
-    if (r >= 0 && session->target.kind == TARGET_PROCESSES && arguments_have(arguments, "tid"))
-        footnotes_add(&session->report.footnotes, NULL, "-t is ignored beside -p, as in perf", true);
     return r < 0 ? r : signals_hold(&session->signals, error);
 }
 
