@@ -4,10 +4,13 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "client/lib/environment.h"
 #include "client/ui/output.h"
+#include "common/memory.h"
 #include "common/probe_name.h"
 
 /* What comes through the gate, other than the NUL that releases the command. */
@@ -64,6 +67,18 @@ int signals_finish(struct signals *signals, int status) {
         raise(SIGINT);
     }
     return status;
+}
+
+char *find_program(const char *name) {
+    AUTO_FREE char *folders = xstrdup(environment_value("PATH") ?: "/bin:/usr/bin");
+    for (char *rest = folders; rest && !strchr(name, '/');) {
+        const char *folder = strsep(&rest, ":");
+        AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+        struct stat about;
+        if (stat(path, &about) == 0 && S_ISREG(about.st_mode) && access(path, X_OK) == 0)
+            return TAKE(path);
+    }
+    return xstrdup(name);
 }
 
 int open_pidfd(pid_t pid) {

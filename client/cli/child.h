@@ -54,6 +54,9 @@ struct child {
     bool unwaited;
 };
 
+/* The file that execvp() would run, or else NAME. The caller frees it. */
+char *find_program(const char *name);
+
 int open_pidfd(pid_t pid);
 
 int child_start(struct child *child, char *const *command, const struct signals *signals, struct error *error);

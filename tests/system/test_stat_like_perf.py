@@ -416,6 +416,10 @@ def test_a_link_named_perf_serves_stat_and_list_and_nothing_else(linked, workloa
     assert text.startswith("Events disabled\nEvents enabled\n") and re.search(r" \d{7,} ns", text)
 
 
-def test_dashes_let_a_command_be_called_record(daemon, scratch):
+def test_a_command_may_be_called_record(daemon, scratch):
     (scratch / "record").symlink_to("/bin/true")
-    assert "stats for 'record'" in daemon.client("stat", "-n", "--", "record", env={"PATH": str(scratch)}).stderr
+    (scratch / "perf").symlink_to(daemon.programs / "perfcount")
+    path = {"PATH": str(scratch)}
+    assert "stats for 'record'" in daemon.client("stat", "-n", "record", env=path).stderr
+    assert "stats for 'record'" in capture(["perf", "stat", "-n", "--", "record"], env=path).stderr
+    assert "stat record is not supported" in capture(["perf", "stat", "-n", "record"], env=path).stderr

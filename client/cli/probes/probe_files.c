@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "client/lib/environment.h"
+#include "client/cli/child.h"
 #include "common/json_writer.h"
 #include "common/memory.h"
 #include "common/probe_name.h"
@@ -13,19 +13,6 @@ enum {
     MOST_FILES = 64,
     MOST_PROBES = 4096
 };
-
-/* The file that execvp() would run, for the caller to free. */
-static char *find_program(const char *name) {
-    AUTO_FREE char *folders = xstrdup(environment_value("PATH") ?: "/bin:/usr/bin");
-    for (char *rest = folders; rest && !strchr(name, '/');) {
-        const char *folder = strsep(&rest, ":");
-        AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
-        struct stat about;
-        if (stat(path, &about) == 0 && S_ISREG(about.st_mode) && access(path, X_OK) == 0)
-            return TAKE(path);
-    }
-    return xstrdup(name);
-}
 
 static int open_file(const char *path, const char *if_not_found, struct error *error) {
     /* Opening a FIFO would otherwise wait for a writer. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <langinfo.h>
 
+#include "client/cli/child.h"
 #include "client/cli/perf_link.h"
 #include "client/lib/environment.h"
 #include "common/json_writer.h"
@@ -165,9 +166,17 @@ static int take_style(struct settings *settings, const struct arguments *argumen
     return 0;
 }
 
+/* Under its own name, perfcount runs a program that happens to be called so. */
+static bool is_perf_subcommand(const char *word) {
+    if (!streq(word, "record") && !streq(word, "report"))
+        return false;
+    AUTO_FREE char *path = find_program(word);
+    return called_as_perf() || streq(path, word);
+}
+
 static int take_command(struct settings *settings, const struct arguments *arguments, struct error *error) {
     const char *first = arguments->operands[0];
-    if (first && !arguments->ended_by_dashes && (streq(first, "record") || streq(first, "report")))
+    if (first && !arguments->ended_by_dashes && is_perf_subcommand(first))
         return error_set(error, -EINVAL,
                          "stat %s is not supported: counts are not kept in perf.data; keep them with -j -o FILE, or "
                          "put -- before a command of that name",
