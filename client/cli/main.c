@@ -44,10 +44,10 @@ static const struct syntax global_syntax = {.options = global_options, .ordered 
 static void add_usage(struct buffer *out) {
     buffer_add_text(out, "Usage: perfcount [--socket PATH] [COMMAND [ARGUMENTS]]\n\n"
                          "Read Linux performance counters through perfcountd, without privileges.\n"
-                         "On a terminal, with no command, show how busy the machine is.\n");
+                         "On a terminal, with no command, show how busy the machine is.\n\nCommands:");
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
         if (commands[i].task)
-            buffer_printf(out, "\n%s:\n", commands[i].task);
+            buffer_printf(out, "\n %s\n", commands[i].task);
         buffer_printf(out, "  %-8s  %s\n", commands[i].command->name, commands[i].command->summary);
     }
 

@@ -78,7 +78,7 @@ def test_read_leads_with_rates_and_tells_a_lack_once(scripted):
 
 def test_the_help_groups_every_command_by_task(scripted):
     text = on_terminal(scripted(), "--help")
-    groups = dict(re.findall(r"^(\w.*):\n((?:  [a-z]+  .*\n)+)", text, re.M))
+    groups = dict(re.findall(r"^ (\w.*)\n((?:  [a-z]+  .*\n)+)", text, re.M))
     assert len(groups) == 5 and max(map(len, text.splitlines())) <= 80
     assert re.findall(r"^  (\w+)", groups["Measure and profile a program"], re.M) == ["stat", "compare", "record", "report"]
 
