@@ -8,6 +8,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 build_packages=(gcc libc6-dev meson ninja-build pkgconf clang libbpf-dev libdw-dev libelf-dev libevent-dev libiberty-dev
     libjson-c-dev libncurses-dev libpfm4-dev libseccomp-dev libsqlite3-dev libsystemd-dev scdoc zlib1g-dev)
 
+# Line numbers are all that a sanitizer's report needs, and the rest of -g takes a fifth of a build.
+# shellcheck disable=SC2034
+for_sanitizers=(-Doptimization=g -Ddebug=false -Dc_args=-g1)
+
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
 }

@@ -92,9 +92,9 @@ void probe_request_resolve(struct probe_request *request, bool for_command, stru
         read_files(request);
         return;
     }
-    for (struct probe *probe = request->list.items; probe < request->list.items + request->list.count; probe++)
-        probe->result = error_set(&probe->error, options->may_probe ? -EINVAL : -EACCES, "%s",
-                                  request->refusal.message ?: PROBES_NEED_A_COMMAND);
+    for (size_t i = 0; i < request->list.count; i++)
+        request->list.items[i].result = error_set(&request->list.items[i].error, options->may_probe ? -EINVAL : -EACCES,
+                                                  "%s", request->refusal.message ?: PROBES_NEED_A_COMMAND);
 }
 
 void probe_request_explain(struct probe_request *request, struct resolve_options *options) {

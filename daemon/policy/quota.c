@@ -18,18 +18,18 @@ enum {
 
 static const struct {
     enum limit limit;
-    const char *noun;
     bool binds_trusted;
+    const char *noun;
 } resources[RESOURCE_END] = {
-    [RESOURCE_CONNECTIONS] = {LIMIT_CONNECTIONS, "connections"},
-    [RESOURCE_MEASUREMENTS] = {LIMIT_MEASUREMENTS, "measurements"},
-    [RESOURCE_PROBES] = {LIMIT_PROBES, "probes"},
-    [RESOURCE_DESCRIPTORS] = {LIMIT_DESCRIPTORS, "descriptors"},
+    [RESOURCE_CONNECTIONS] = {LIMIT_CONNECTIONS, false, "connections"},
+    [RESOURCE_MEASUREMENTS] = {LIMIT_MEASUREMENTS, false, "measurements"},
+    [RESOURCE_PROBES] = {LIMIT_PROBES, false, "probes"},
+    [RESOURCE_DESCRIPTORS] = {LIMIT_DESCRIPTORS, false, "descriptors"},
     /* A trusted caller too may stop reading its replies. */
-    [RESOURCE_QUEUED_BYTES] = {LIMIT_QUEUED_BYTES, "queued bytes", true},
-    [RESOURCE_HELD_BYTES] = {LIMIT_HELD_BYTES, "bytes held for streams and measurements"},
-    [RESOURCE_SAMPLE_RATE] = {LIMIT_SAMPLE_RATE, "samples a second", true},
-    [RESOURCE_RING_BYTES] = {LIMIT_RING_BYTES, "bytes of rings", true},
+    [RESOURCE_QUEUED_BYTES] = {LIMIT_QUEUED_BYTES, true, "queued bytes"},
+    [RESOURCE_HELD_BYTES] = {LIMIT_HELD_BYTES, false, "bytes held for streams and measurements"},
+    [RESOURCE_SAMPLE_RATE] = {LIMIT_SAMPLE_RATE, true, "samples a second"},
+    [RESOURCE_RING_BYTES] = {LIMIT_RING_BYTES, true, "bytes of rings"},
 };
 
 struct account {

@@ -33,24 +33,24 @@ def test_an_ordinary_user_samples_at_paranoid_3(service):
 
 
 @pytest.mark.only("arm64")
-@pytest.mark.parametrize("option", ["-g", "--call-graph dwarf,256"])
-def test_cycles_of_a_loop_of_system_calls_hold_no_kernel_address(service, option):
-    service.start(OPEN)
-    said, data = record(service, f"-e cycles -F 200 {option} -- workload getppid 1000000")
-    print(said)
-    assert "cpu-clock" not in said and int(re.search(r"(\d+) samples were dropped", said)[1]) > 0
-    assert data.samples and {sample.mode for sample in data.samples} == {USER_MODE}
-    for sample in data.samples:
-        assert sample.chain[:1] in ((), (CONTEXT_USER,))
-        stack = memoryview(sample.stack).cast("Q")
-        assert not any(word in KERNEL for word in (sample.address, *sample.chain[1:], *sample.registers, *stack))
+def test_cycles_of_a_loop_of_system_calls_hold_no_kernel_address(service):
+    service.start(OPEN, second_cpu=False)
+    for option in ("-g", "--call-graph dwarf,256"):
+        said, data = record(service, f"-e cycles {option} -- workload getppid 50000 loop 100000000")
+        print(said)
+        assert "cpu-clock" not in said and int(re.search(r"(\d+) samples were dropped", said)[1]) > 0
+        assert len(data.samples) > 10 and {sample.mode for sample in data.samples} == {USER_MODE}
+        for sample in data.samples:
+            assert sample.chain[:1] in ((), (CONTEXT_USER,))
+            stack = memoryview(sample.stack).cast("Q")
+            assert not any(word in KERNEL for word in (sample.address, *sample.chain[1:], *sample.registers, *stack))
 
 
 @pytest.mark.only("arm64")
 def test_a_recording_says_when_it_lacked_a_counter(service):
-    service.start(OPEN + f"DefaultSets=no\n[Set all]\nEvents={','.join(['cycles'] * 7)}\n")
-    said, data = record(service, "-e cycles -F 100 -- split 0.3")
+    service.start(OPEN + f"DefaultSets=no\n[Set all]\nEvents={','.join(['cycles'] * 7)}\n", second_cpu=False)
+    said, data = record(service, "-e cycles -- workload loop 20000000")
     assert "only 0% of the time" in said and not data.samples
-    service.start(OPEN)
-    said, data = record(service, "-e cycles -F 100 -- split 0.3")
+    service.start(OPEN, second_cpu=False)
+    said, data = record(service, "-e cycles -- workload loop 20000000")
     assert "of the time" not in said and data.samples

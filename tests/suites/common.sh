@@ -33,7 +33,7 @@ system_tests() {
 # Only the fuzz targets are compiled. clang-tidy gives clang's warnings for the rest.
 build_with_clang() {
     local sources=(tests/fuzz/fuzz_*.c)
-    CC=clang one_at_a_time clang build "$work/clang" "${strict[@]}" -Doptimization=0 -Dfuzz=true \
+    CC=clang one_at_a_time clang build "$work/clang" "${strict[@]}" -Doptimization=0 -Ddebug=false -Dc_args=-g1 -Dfuzz=true \
         -Db_sanitize=address,undefined -Db_lundef=false -- "${sources[@]%.c}"
 }
 

@@ -49,6 +49,8 @@ def stage_programs(folder):
         for path in (BUILD / built).glob("*"):
             if path.is_file() and os.access(path, os.X_OK):
                 shutil.copy(path, folder)
+    if client := os.environ.get("PERFCOUNT_CLIENT"):
+        shutil.copy(client, folder)
 
 
 def as_user(uid, groups=()):

@@ -35,10 +35,10 @@ static int check_member(const struct plan *plan, const struct plan_member *membe
     return refusal ? error_set(error, -EACCES, "%s: %s", event->name, refusal) : 0;
 }
 
-static struct sampled_event *add_event(struct sampler *sampler, struct attr attr, char *name) {
+static struct sampled_event *add_event(struct sampler *sampler, struct attr attr, const char *name) {
     attr.flags = sampler->attr_flags | (sampler->features->exclude_guest ? ATTR_EXCLUDE_GUEST : 0);
     struct sampled_event *event = APPEND(sampler->events, sampler->n_events);
-    *event = (struct sampled_event){.name = name, .sampling.event = attr, .cpus = sampler->cpus.present};
+    *event = (struct sampled_event){.name = xstrdup(name), .sampling.event = attr, .cpus = sampler->cpus.present};
     return event;
 }
 
@@ -46,7 +46,7 @@ static void add_software(struct sampler *sampler, uint64_t config, const char *n
     for (size_t i = 0; i < sampler->n_events; i++)
         if (!sampler->events[i].is_core && sampler->events[i].sampling.event.config == config)
             return;
-    add_event(sampler, (struct attr){.type = PERF_TYPE_SOFTWARE, .config = config}, xstrdup(name));
+    add_event(sampler, (struct attr){.type = PERF_TYPE_SOFTWARE, .config = config}, name);
 }
 
 /* Finds the highest precise_ip that opens, up to the one asked for. Returns the error of the last attempt. */
@@ -67,8 +67,8 @@ static int add_core(struct sampler *sampler, const struct plan *plan, const stru
                     const struct plan_member *member, struct error *error) {
     const char *name = plan->events[member->event].name;
     const bool one_type = group->placement == PLACE_PMU_CPUS;
-    struct sampled_event *event = add_event(
-        sampler, member->attr, one_type && !strchr(name, '/') ? xasprintf("%s/%s/", group->pmu, name) : xstrdup(name));
+    AUTO_FREE char *of_type = one_type && !strchr(name, '/') ? xasprintf("%s/%s/", group->pmu, name) : NULL;
+    struct sampled_event *event = add_event(sampler, member->attr, of_type ?: name);
     event->is_core = true;
     if (one_type && pmu_read_cpus(sampler->kernel->root, group->pmu, &event->cpus) == 0)
         cpuset_intersect(&event->cpus, &sampler->cpus.present);

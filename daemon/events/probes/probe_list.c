@@ -68,7 +68,8 @@ static int find_places(struct probe *probe, const struct probe_files *files, str
 void probe_list_resolve(struct probe_list *list, const struct probe_files *files, size_t most_places) {
     AUTO_FREE struct opened *all = xcalloc(files->paths->count + 1, sizeof(*all));
     size_t n_misses = 0;
-    for (struct probe *probe = list->items; probe < list->items + list->count; probe++) {
+    for (size_t n = 0; n < list->count; n++) {
+        struct probe *probe = &list->items[n];
         const size_t room = most_places - list->n_places;
         probe->result = n_misses < MOST_MISSES
                             ? find_places(probe, files, all, room)

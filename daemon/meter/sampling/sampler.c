@@ -283,15 +283,28 @@ bool sampler_processes_have_exited(const struct sampler *sampler) {
     return true;
 }
 
+struct event_times {
+    uint64_t enabled_ns, running_ns;
+    uint64_t n_overruns; /* 0 before Linux 6.0 */
+};
+
+static struct event_times read_times(struct kernel *kernel, int fd) {
+    union {
+        struct group_values values;
+        char with_lost[sizeof(struct group_values) + sizeof(uint64_t)];
+    } read = {.with_lost = {0}};
+    kernel->read(kernel, fd, &read.values, sizeof(read));
+    return (struct event_times){read.values.enabled_ns, read.values.running_ns, read.values.values[0]};
+}
+
 /* An event is enabled whenever its thread runs, on any CPU, but runs only on its own, and only if it has a counter. */
 static void note_starvation(struct sampler *sampler, uint32_t event) {
     uint64_t enabled_ns = 0, running_ns = 0;
     for (const struct sampling_fd *fd = sampler->fds; fd < sampler->fds + sampler->n_fds; fd++) {
-        struct group_values values;
-        if (fd->event == event && sampler->kernel->read(sampler->kernel, fd->fd, &values, sizeof(values)) > 0) {
-            enabled_ns += values.enabled_ns;
-            running_ns += values.running_ns;
-        }
+        const struct event_times times =
+            fd->event == event ? read_times(sampler->kernel, fd->fd) : (struct event_times){0};
+        enabled_ns += times.enabled_ns;
+        running_ns += times.running_ns;
     }
     enabled_ns /= cpuset_count(&sampler->cpus.present);
     if (running_ns < enabled_ns / 10 * 9)
@@ -301,18 +314,10 @@ static void note_starvation(struct sampler *sampler, uint32_t event) {
                      sampler->events[event].name, 100 * (double)running_ns / (double)enabled_ns);
 }
 
-static uint64_t count_overruns(struct kernel *kernel, int fd) {
-    union {
-        struct group_values values;
-        char with_lost[sizeof(struct group_values) + sizeof(uint64_t)];
-    } read;
-    return kernel->read(kernel, fd, &read.values, sizeof(read)) == sizeof(read) ? read.values.values[0] : 0;
-}
-
 void sampler_stop(struct sampler *sampler) {
     for (size_t i = 0; i < sampler->n_fds; i++) {
         sampler->kernel->enable(sampler->kernel, sampler->fds[i].fd, false);
-        sampler->n_overruns += count_overruns(sampler->kernel, sampler->fds[i].fd);
+        sampler->n_overruns += read_times(sampler->kernel, sampler->fds[i].fd).n_overruns;
     }
     /* On one type of core among several, the times also leave out the others. */
     for (uint32_t i = 0; i < sampler->n_events; i++)

@@ -39,7 +39,7 @@ static void merge_repeats(struct task_guard *guard) {
 /* Returns why the task may not be sampled, or NULL if it may or is gone. */
 static const char *examine(const struct task_guard *guard, struct guarded_task *task) {
     struct task_status status;
-    struct task_rights rights;
+    struct task_rights rights = {0};
     int r = task_status_of(task->pid, task->tid, &status);
     if (r == 0)
         r = status.zombie ? -ESRCH : tracer_find_rights(guard->tracer, guard->root, &status, &rights);
@@ -52,7 +52,8 @@ static const char *examine(const struct task_guard *guard, struct guarded_task *
 
 int task_guard_check(struct task_guard *guard, uint64_t now_ns, struct error *error) {
     merge_repeats(guard);
-    for (struct guarded_task *task = guard->tasks; task < guard->tasks + guard->n_tasks; task++) {
+    for (size_t i = 0; i < guard->n_tasks; i++) {
+        struct guarded_task *task = &guard->tasks[i];
         const char *refusal = examine(guard, task);
         if (refusal && task->has_left)
             guard->left_by_exec = guard->left_by_exec ?: task->pid;

@@ -11,7 +11,8 @@ enum {
 
 void command_probes_init(struct command_probes *ret, const struct probe_list *list) {
     *ret = (struct command_probes){0};
-    for (const struct probe *probe = list->items; probe < list->items + list->count; probe++) {
+    for (size_t n = 0; n < list->count; n++) {
+        const struct probe *probe = &list->items[n];
         struct command_probe *copy = APPEND(ret->items, ret->count);
         copy->word = xstrdup(probe->word);
         copy->file_fd = probe->places.count > 0 ? fcntl(probe->file_fd, F_DUPFD_CLOEXEC, 0) : -1;
@@ -146,7 +147,8 @@ void command_probes_book(struct command_probes *probes, struct meter *meter) {
 }
 
 void command_probes_done(struct command_probes *probes, struct kernel *kernel, struct account *account) {
-    for (struct command_probe *probe = probes->items; probe < probes->items + probes->count; probe++) {
+    for (size_t n = 0; n < probes->count; n++) {
+        struct command_probe *probe = &probes->items[n];
         for (size_t i = 0; i < probe->n_counters; i++) {
             kernel->close(kernel, probe->counters[i].fd);
             kernel->close(kernel, probe->counters[i].leader_fd);
