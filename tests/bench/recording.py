@@ -25,7 +25,8 @@ def timed(prefix: Sequence[object]) -> list[float]:
 def record(rounds: int) -> Iterator[Row]:
     with contenders.perfcount(OPEN) as daemon, contenders.scratch() as folder:
         ours = daemon.client_command("record", "-o", folder / "ours")
-        perf = ["perf", "record", "--no-buildid-cache", "-o", folder / "perf"]
+        # Without --no-bpf-event, perf 6.1 waits a second for a thread at its end.
+        perf = ["perf", "record", "--no-buildid-cache", "--no-bpf-event", "-o", folder / "perf"]
         quick, slow = interleave(rounds // 8, *(lambda c=command: launches([*c, "--", "true"], 10, "--warmup=1") for command in (ours, perf)))
         yield Row(
             "`perfcount record -- true`", spread(quick), f"perf {spread(slow)}", [at_least(median(slow) / median(quick), 3, "faster")]

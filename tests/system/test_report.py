@@ -560,9 +560,9 @@ def test_an_ordinary_user_records_and_reads_75_to_25(report, start, programs, sc
 
 
 def test_the_report_has_the_losses_that_the_recorder_told_of(report, start, programs, scratch):
-    daemon = start("[Daemon]\nSample=everyone\nMaxQueuedBytes=1M\n")
+    daemon = start("[Daemon]\nSample=everyone\nMaxQueuedBytes=256K\n")
     command = ("sh", "-c", f"{programs}/split 0.5; touch ended")
-    arguments = daemon.client_command("record", "-F", "999", "--call-graph", "dwarf", "-o", "-", *command)
+    arguments = daemon.client_command("record", "-F", "5000", "--call-graph", "dwarf", "-o", "-", *command)
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=scratch) as recorder:
         wait_until((scratch / "ended").exists, "the command")
         data, told = recorder.communicate(timeout=TIMEOUT)
