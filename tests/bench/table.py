@@ -57,7 +57,7 @@ def fresh(rounds: int) -> Iterator[Row]:
         spread(ours),
         f"floor {spread(floor)}; PCP {spread(pcp)}; node_exporter {spread(node)}",
         [
-            at_most(median(ours) / median(floor), 1.5, "×", "the floor"),
+            at_most(median(ours) / median(floor), 1.2, "×", "the floor"),
             at_least(median(pcp) / median(ours), 2, "faster than PCP"),
         ],
     )
@@ -82,7 +82,7 @@ def crowd(rounds: int) -> Iterator[Row]:
         "32 connections of an ordinary user, without pause",
         f"{rate:,.0f} replies a second",
         f"node_exporter {median(node):,.0f}",
-        [at_least(rate / median(node), 15, "its rate"), at_most(reads, 1, "×", "one client's counter reads")],
+        [at_least(rate / median(node), 50, "its rate"), at_most(reads, 1, "×", "one client's counter reads")],
     )
 
 
@@ -96,7 +96,7 @@ def get(rounds: int) -> Iterator[Row]:
         spread(ours),
         f"empty C program {spread(empty)}; pminfo {spread(pcp)}",
         [
-            at_most(median(ours) / median(empty), 1.5, "×", "the empty program"),
+            at_most(median(ours) / median(empty), 1.3, "×", "the empty program"),
             at_least(median(pcp) / median(ours), 5, "faster than pminfo"),
         ],
     )
