@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "client/cli/program.h"
-#include "client/report/flame_graph.h"
-#include "client/report/listing.h"
-#include "client/report/reader.h"
+#include "client/report/recording/reader.h"
 #include "client/report/settings.h"
+#include "client/report/views/flame_graph.h"
+#include "client/report/views/listing.h"
 #include "client/ui/format.h"
 #include "client/ui/output.h"
 

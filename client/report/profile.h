@@ -1,8 +1,8 @@
 /* Adds up the samples of each event, into rows or into a call tree. */
 #pragma once
 
-#include "client/report/call_tree.h"
 #include "client/report/stack.h"
+#include "client/report/views/call_tree.h"
 
 /* What tells one row from another. */
 enum {

@@ -1,7 +1,7 @@
 /* Decides whether the file that is at a path now is the one that was mapped then. */
 #pragma once
 
-#include "client/report/record.h"
+#include "client/report/recording/record.h"
 
 struct provenance {
     /* From the map's record, and from the file as it is. */

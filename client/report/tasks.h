@@ -1,7 +1,7 @@
 /* The recorded processes and threads as they were at the latest record: their names, and what they had mapped. */
 #pragma once
 
-#include "client/report/binaries.h"
+#include "client/report/symbols/binaries.h"
 
 enum {
     /* In all processes together. Those that share their parent's count once. */

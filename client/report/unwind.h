@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "client/report/record.h"
+#include "client/report/recording/record.h"
 
 enum {
     /* By DWARF's numbers, which on arm64 go up to the stack pointer's 31. */

@@ -4,9 +4,9 @@
 #include <json.h>
 #include <sys/mman.h>
 
-#include "client/report/flame_graph.h"
-#include "client/report/listing.h"
-#include "client/report/reader.h"
+#include "client/report/recording/reader.h"
+#include "client/report/views/flame_graph.h"
+#include "client/report/views/listing.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

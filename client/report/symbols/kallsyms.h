@@ -1,8 +1,8 @@
 /* The names of the kernel's functions, from /proc/kallsyms or a copy of it. */
 #pragma once
 
-#include "client/report/record.h"
-#include "client/report/symbols.h"
+#include "client/report/recording/record.h"
+#include "client/report/symbols/symbols.h"
 
 /* The start of the path in the map of the kernel itself. The name of the symbol at the map's offset follows it. */
 #define KERNEL_PATH "[kernel.kallsyms]"

@@ -1,4 +1,4 @@
-#include "client/report/call_tree.h"
+#include "client/report/views/call_tree.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Reads a perf.data of either form, which may be cut, damaged or hostile. */
 #pragma once
 
-#include "client/report/record.h"
+#include "client/report/recording/record.h"
 #include "common/error.h"
 
 struct reader_client {

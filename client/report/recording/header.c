@@ -1,4 +1,4 @@
-#include "client/report/header.h"
+#include "client/report/recording/header.h"
 
 #include <byteswap.h>
 #include <inttypes.h>

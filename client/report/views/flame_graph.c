@@ -1,5 +1,5 @@
 /* The document has no script and refers to nothing else. Names appear only as character data, never in an attribute. */
-#include "client/report/flame_graph.h"
+#include "client/report/views/flame_graph.h"
 
 #include "client/ui/format.h"
 #include "common/digest.h"

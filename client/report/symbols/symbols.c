@@ -1,4 +1,4 @@
-#include "client/report/symbols.h"
+#include "client/report/symbols/symbols.h"
 
 #include "common/memory.h"
 #include "common/number.h"

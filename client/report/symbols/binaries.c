@@ -1,13 +1,13 @@
-#include "client/report/binaries.h"
+#include "client/report/symbols/binaries.h"
 
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
-#include "client/report/demangle.h"
-#include "client/report/jit_map.h"
 #include "client/report/provenance.h"
 #include "client/report/regular_file.h"
+#include "client/report/symbols/demangle.h"
+#include "client/report/symbols/jit_map.h"
 #include "common/digest.h"
 #include "common/number.h"
 

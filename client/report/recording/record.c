@@ -2,7 +2,7 @@
  * A record's layout follows from its event's attr, and its event from an id inside it. So that this is no circle, all
  * events of a file have their ids in one place, and the first event says where.
  */
-#include "client/report/record.h"
+#include "client/report/recording/record.h"
 
 /* These are newer than the oldest kernel headers that we build with. */
 #define FORMAT_LOST (1U << 4)

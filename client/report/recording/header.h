@@ -1,7 +1,7 @@
 /* The start of a perf.data, and in the file form all else that is not a record. */
 #pragma once
 
-#include "client/report/input.h"
+#include "client/report/recording/input.h"
 #include "client/report/session.h"
 #include "common/error.h"
 

@@ -1,5 +1,5 @@
 /* Each image is a Dwfl of one module, so that it is read once for all the processes that map it. */
-#include "client/report/image.h"
+#include "client/report/symbols/image.h"
 
 #include <elfutils/libdwfl.h>
 #include <link.h>

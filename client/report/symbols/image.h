@@ -3,8 +3,8 @@
 
 #include <elfutils/libdw.h>
 
-#include "client/report/debug_file.h"
-#include "client/report/symbols.h"
+#include "client/report/symbols/debug_file.h"
+#include "client/report/symbols/symbols.h"
 #include "common/memory.h"
 
 struct image;

@@ -1,4 +1,4 @@
-#include "client/report/kallsyms.h"
+#include "client/report/symbols/kallsyms.h"
 
 #include <ctype.h>
 #include <elf.h>

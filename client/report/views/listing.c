@@ -1,4 +1,4 @@
-#include "client/report/listing.h"
+#include "client/report/views/listing.h"
 
 #include <inttypes.h>
 

@@ -2,14 +2,14 @@
  * Records have no checksums and no marks between them, only a size. After one whose header makes no sense, reading
  * resumes at the next end of a round, whose eight bytes are always the same.
  */
-#include "client/report/reader.h"
+#include "client/report/recording/reader.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "client/report/header.h"
-#include "client/report/order.h"
+#include "client/report/recording/header.h"
+#include "client/report/recording/order.h"
 #include "common/memory.h"
 #include "common/number.h"
 #include "common/perf_data.h"

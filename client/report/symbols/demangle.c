@@ -1,4 +1,4 @@
-#include "client/report/demangle.h"
+#include "client/report/symbols/demangle.h"
 
 #include <setjmp.h>
 #include <stdbool.h>

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "client/report/record.h"
+#include "client/report/recording/record.h"
 
 struct waiting_record;
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "client/report/image.h"
-#include "client/report/kallsyms.h"
+#include "client/report/symbols/image.h"
+#include "client/report/symbols/kallsyms.h"
 
 enum binary_kind {
     BINARY_FILE,

@@ -1,4 +1,4 @@
-#include "client/report/jit_map.h"
+#include "client/report/symbols/jit_map.h"
 
 #include <ctype.h>
 #include <fcntl.h>

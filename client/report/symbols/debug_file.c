@@ -1,5 +1,5 @@
 /* libdw's own search is not used: it asks debuginfod servers, and opens whatever kind of file a binary names. */
-#include "client/report/debug_file.h"
+#include "client/report/symbols/debug_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <zlib.h>

@@ -1,7 +1,7 @@
 /* Stacks merged by their common callers. A zeroed tree is empty. */
 #pragma once
 
-#include "client/report/binaries.h"
+#include "client/report/symbols/binaries.h"
 #include "common/error.h"
 
 /* Samples, and the sum of their periods, by which shares are reckoned. */

@@ -1,5 +1,5 @@
 /* A file is read and not mapped, so that one which shrinks meanwhile is a short file and not a SIGBUS. */
-#include "client/report/input.h"
+#include "client/report/recording/input.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "client/report/order.h"
+#include "client/report/recording/order.h"
 
 #include "common/memory.h"
 #include "common/number.h"

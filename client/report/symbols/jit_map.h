@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/report/session.h"
-#include "client/report/symbols.h"
+#include "client/report/symbols/symbols.h"
 
 /* Returns whether there is such a file. What is wrong with it becomes a warning. */
 bool jit_map_load(const char *path, struct session *session, struct symbols *symbols);
