@@ -1,7 +1,8 @@
 #include "varlink/request.h"
 
 #include <inttypes.h>
-#include <json.h>
+
+#include "common/json_strict.h"
 
 enum {
     LONGEST_CACHED_REQUEST = 512
@@ -23,7 +24,6 @@ static struct json_tokener *fresh_tokener(struct endpoint *endpoint) {
         if (!endpoint->tokener)
             abort();
         endpoint->tokener_depth = depth;
-        json_tokener_set_flags(endpoint->tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
     }
     json_tokener_reset(endpoint->tokener);
     return endpoint->tokener;
@@ -50,6 +50,7 @@ static bool estimate_memory(struct call *call, const char *text, size_t length, 
 static bool parse_request(struct call *call, const char *text, size_t length) {
     struct endpoint *endpoint = call->connection->endpoint;
     struct json_tokener *tokener = fresh_tokener(endpoint);
+    json_tokener_set_flags(tokener, json_strict_flags(text, length));
     call->request = json_tokener_parse_ex(tokener, text, (int)length);
 
     const enum json_tokener_error problem = json_tokener_get_error(tokener);

@@ -212,3 +212,10 @@ def test_a_watcher_is_given_each_interval(daemon):
     for before, after in zip(readings, readings[1:]):
         assert after["window_ns"] == after["time_ns"] - before["time_ns"]
         assert after["events"]["cpu-clock"]["delta"] == after["events"]["cpu-clock"]["value"] - before["events"]["cpu-clock"]["value"]
+
+
+def test_a_request_may_hold_any_utf_8(daemon):
+    with daemon.connect(USER) as client:
+        client.send('{"method":"io.perfcount.Read","parameters":{"sets":["größe"]}}\0'.encode())
+        reply = client.receive()
+    assert reply["error"] == "io.perfcount.NoSuchSet" and "größe" in reply["parameters"]["message"]

@@ -138,10 +138,10 @@ static void check_values(struct caveats *caveats, const struct comparison *compa
         const struct comparison_row *row = &comparison->rows[i];
         if (comparison_row_is_moot(row))
             continue;
-        AUTO_FREE char *old = describe_flaw(row->series[SIDE_OLD], "each run");
-        AUTO_FREE char *new = describe_flaw(row->series[SIDE_NEW], "each run");
-        if (old && new &&streq(old, new)) {
-            footnotes_add(&notes, row->name, old, true);
+        AUTO_FREE char *before = describe_flaw(row->series[SIDE_OLD], "each run");
+        AUTO_FREE char *after = describe_flaw(row->series[SIDE_NEW], "each run");
+        if (before && after && streq(before, after)) {
+            footnotes_add(&notes, row->name, before, true);
             continue;
         }
         for (enum side side = 0; side < N_SIDES; side++) {

@@ -13,10 +13,11 @@
 
 #include "common/memory.h"
 
+/* In standard deviations: where the series gives way to the continued fraction, and where the tail underflows. */
+#define FAR 3.0
+#define VANISHING 37.0
+
 enum {
-    /* In standard deviations: where the series gives way to the continued fraction, and where the tail underflows. */
-    FAR = 3,
-    VANISHING = 37,
     FRACTION_DEPTH = 100
 };
 

@@ -1,6 +1,7 @@
 #include <json.h>
 #include <math.h>
 
+#include "common/json_strict.h"
 #include "common/json_writer.h"
 #include "common/memory.h"
 #include "common/number.h"
@@ -9,8 +10,8 @@
 
 static struct json_object *parse(struct buffer *out) {
     struct json_tokener *tokener = json_tokener_new();
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
     const char *text = buffer_text(out);
+    json_tokener_set_flags(tokener, json_strict_flags(text, out->length));
     struct json_object *parsed = json_tokener_parse_ex(tokener, text, (int)out->length + 1);
     json_tokener_free(tokener);
     assert_non_null(parsed);

@@ -1,5 +1,6 @@
 #include "dialogue.h"
 
+#include "common/json_strict.h"
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -20,7 +21,7 @@ struct json_object *dialogue_take_reply(struct buffer *input, struct json_object
     /* Every reply that any test sees is checked against json-c. */
     const size_t length = (size_t)(end - input->data) + 1;
     struct json_tokener *tokener = json_tokener_new();
-    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_tokener_set_flags(tokener, json_strict_flags(input->data, length));
     struct json_object *reply = json_tokener_parse_ex(tokener, input->data, (int)length);
     json_tokener_free(tokener);
     struct json_object *parameters = at(reply, "parameters");
