@@ -229,7 +229,7 @@ def test_each_bad_file_or_name_has_its_own_cause(daemon, probed, scratch):
 
     causes = {
         f"uprobe:{probed}:countd": "has no function 'countd'; did you mean 'counted'",
-        f"uprobe:{probed}:strtol": "only imports 'strtol'",
+        f"uprobe:{probed}:pthread_create": "only imports 'pthread_create'",
         f"uprobe:{probed}:main_thread": "not a function",
         f"uprobe:{probed}:unprobeable": "instruction",
         f"uprobe:{probed}:std::sort": "mangled name",
