@@ -23,6 +23,7 @@ add_project_arguments(
         '-Wformat=2',
         '-Wimplicit-fallthrough',
         '-Wmissing-prototypes',
+        '-Wno-enum-float-conversion',
         '-Wno-missing-field-initializers',
         '-Wold-style-definition',
         '-Wshadow',

@@ -32,7 +32,7 @@ int probe_reach_open(struct probe_reach *reach, const struct counters *counters,
         r = add_clock(&reach->family, counters, command, ATTR_INHERIT);
 
     if (r == -EINVAL && reach->main.count > 0)
-        return error_set(error, -EIO, "probes follow threads only on Linux 5.13 or later; add --no-inherit");
+        return error_set(error, -EIO, "probes need Linux 5.13 or later; on this kernel, use perf probe as root");
     if (r == -EDQUOT)
         return error_set(error, -EIO, "the probes' clocks do not fit in MaxDescriptors=; count fewer events");
     if (r < 0)
