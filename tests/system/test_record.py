@@ -367,6 +367,12 @@ def test_samples_lost_to_a_ring_that_is_full_at_the_end_are_counted(sampling, pr
     assert sum(struct.unpack_from("QQ", body)[1] for kind, _, body in records if kind == LOST) == reply["lost"]
 
 
+def test_a_drain_that_is_larger_than_the_queue_keeps_some_samples_and_their_names(start, programs, home, perfs):
+    daemon = start(OPEN + "MaxQueuedBytes=64K\n")
+    assert "were lost" in record(daemon, home, "-F", 5000, "--call-graph=dwarf", programs / "split", 0.3).stderr
+    assert "major_part" in perf(perfs[0], home, "script", "-f", "-F", "ip,sym")
+
+
 def test_frequency_and_rings_are_charged_to_the_uid(start, programs, home):
     ring = (128 << 10) + os.sysconf("SC_PAGESIZE")
     rings = ring * os.sysconf("SC_NPROCESSORS_CONF")

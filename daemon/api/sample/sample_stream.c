@@ -55,8 +55,7 @@ static void drain(struct job *job) {
     stream->is_last |= sampler_processes_have_exited(sampler);
     if (stream->is_last)
         sampler_stop(sampler);
-    stream->is_last |=
-        sampler_drain(sampler, stream->with_samples, &stream->records, &stream->drained, &stream->stopped) < 0;
+    stream->is_last |= sampler_drain(sampler, stream->room, &stream->records, &stream->drained, &stream->stopped) < 0;
 }
 
 static void finish(struct call *call) {
@@ -120,8 +119,8 @@ static void on_drained(struct job *job) {
 static void begin_drain(struct sample_stream *stream) {
     stop_waiting(stream);
     /* The rest of the quota is for the records that explain later samples, and for the user's other calls. */
-    const uint64_t room = server_limit(call_server(stream->call), LIMIT_QUEUED_BYTES) / 2;
-    stream->with_samples = call_connection(stream->call)->out.length < room;
+    const uint64_t most = server_limit(call_server(stream->call), LIMIT_QUEUED_BYTES) / 2;
+    stream->room = (size_t)minus(most, call_connection(stream->call)->out.length);
     stream->is_last = stream->asked_to_end;
     stream->draining = true;
     submit(stream, drain, on_drained);

@@ -20,7 +20,8 @@ struct sample_stream {
     bool draining, asked_to_end;
 
     /* The orders and the outcome of a drain. */
-    bool with_samples, is_last;
+    size_t room;
+    bool is_last;
     struct buffer records;
     struct drained drained;
     struct error stopped; /* why it ends early */

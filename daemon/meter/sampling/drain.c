@@ -29,15 +29,15 @@ static int check_records(struct sampler *sampler, const struct buffer *records, 
 }
 
 /* Counts what is not to be passed on. */
-static bool passes(struct sampler *sampler, const struct sample_record *record, bool with_samples) {
+static bool passes(struct sampler *sampler, const struct sample_record *record, bool fits) {
     switch (record->kind) {
     case RECORD_SAMPLE:
         if (!task_guard_passes(&sampler->guard, record->origin.tid)) {
             sampler->n_withheld++;
             return false;
         }
-        sampler->n_lost += !with_samples;
-        return with_samples;
+        sampler->n_lost += !fits;
+        return fits;
     case RECORD_DETAIL:
         return task_guard_passes(&sampler->guard, record->origin.tid);
     case RECORD_FORK:
@@ -53,7 +53,7 @@ static bool passes(struct sampler *sampler, const struct sample_record *record, 
 }
 
 /* Returns how many are left. */
-static uint64_t filter_records(struct sampler *sampler, bool with_samples, struct buffer *records) {
+static uint64_t filter_records(struct sampler *sampler, size_t room, struct buffer *records) {
     struct sample_record record;
     size_t length = 0;
     uint64_t count = 0;
@@ -65,7 +65,7 @@ static uint64_t filter_records(struct sampler *sampler, bool with_samples, struc
             continue;
         if (record.origin.time >= sampler->latest.time)
             sampler->latest = record.origin;
-        if (passes(sampler, &record, with_samples)) {
+        if (passes(sampler, &record, length + record.size <= room)) {
             length += sample_record_move(&record, records->data + at, records->data + length, record.origin.id);
             count++;
         }
@@ -74,8 +74,7 @@ static uint64_t filter_records(struct sampler *sampler, bool with_samples, struc
     return count;
 }
 
-int sampler_drain(struct sampler *sampler, bool with_samples, struct buffer *out, struct drained *ret,
-                  struct error *error) {
+int sampler_drain(struct sampler *sampler, size_t room, struct buffer *out, struct drained *ret, struct error *error) {
     *ret = (struct drained){0};
     empty_rings(sampler, out);
     const int r = check_records(sampler, out, error);
@@ -83,7 +82,7 @@ int sampler_drain(struct sampler *sampler, bool with_samples, struct buffer *out
         out->length = 0;
         return r;
     }
-    ret->n_records = filter_records(sampler, with_samples, out);
+    ret->n_records = filter_records(sampler, room, out);
     task_guard_end_round(&sampler->guard);
 
     /* A ring tells of its losses only with the next record that fits, so never of its last ones. */

@@ -10,11 +10,10 @@ struct drained {
 };
 
 /*
- * Fills OUT, which must be empty. Unless WITH_SAMPLES, they count as lost, and only what explains later ones is kept.
+ * Fills OUT, which must be empty. Samples past ROOM bytes count as lost, but what explains later ones is kept.
  * -EACCES or -EBADMSG if the recording must end, and then OUT stays empty. It blocks.
  */
-int sampler_drain(struct sampler *sampler, bool with_samples, struct buffer *out, struct drained *ret,
-                  struct error *error);
+int sampler_drain(struct sampler *sampler, size_t room, struct buffer *out, struct drained *ret, struct error *error);
 /* For a drain that could not be sent: the next one tells of its loss. */
 void sampler_discard(struct sampler *sampler, const struct drained *drained);
 
