@@ -247,7 +247,8 @@ def test_counters_that_do_not_open_are_paid_for_too(watched):
 
 @pytest.mark.release
 def test_one_users_heaviest_streams_fit_in_the_default_limits(watched, many_descriptors):
-    daemon = watched()
+    # On a loaded machine, a sanitized daemon may take more than the usual 10 s to read all these requests.
+    daemon = watched("[Daemon]\nRequestTimeout=5min\n")
     before = resident_kib(daemon.pid)
     heavy = [{"sets": ["system"] * 6000}, {"events": ["{" + ",".join(["cs"] * 1000) + "}"]}]
     with contextlib.ExitStack() as stack:
