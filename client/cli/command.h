@@ -33,8 +33,7 @@ extern const struct command bpf_command, check_command, compare_command, explain
     info_command, jobs_command, lease_command, list_command, read_command, record_command, reload_command,
     report_command, selftest_command, snapshot_command, stat_command, status_command, top_command, watch_command;
 
-#define JSON_OPTION                                                                                                    \
-    { "json", 0, NULL, "print the daemon's reply as one line of JSON" }
+#define JSON_OPTION {"json", 0, NULL, "print the daemon's reply as one line of JSON"}
 
 /* Connects, unless it is connected. */
 int invocation_connect(struct invocation *invocation);

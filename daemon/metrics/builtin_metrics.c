@@ -7,15 +7,14 @@
 
 #define PERCENT(part, whole) "100 * (" part ") / (" whole ")"
 #define MISS_RATE(name, cache, unit, what)                                                                             \
-    {                                                                                                                  \
-        name, "Cache", cache "-load-misses", PERCENT(cache "-load-misses", cache "-loads"), unit,                      \
-            "The share of loads that missed " what                                                                     \
-    }
+    {name,                                                                                                             \
+     "Cache",                                                                                                          \
+     cache "-load-misses",                                                                                             \
+     PERCENT(cache "-load-misses", cache "-loads"),                                                                    \
+     unit,                                                                                                             \
+     "The share of loads that missed " what}
 #define WATTS(name, domain, what)                                                                                      \
-    {                                                                                                                  \
-        name, "Power", "power/energy-" domain "/", "power@energy-" domain "@ / duration_time", "W",                    \
-            "Power drawn by " what                                                                                     \
-    }
+    {name, "Power", "power/energy-" domain "/", "power@energy-" domain "@ / duration_time", "W", "Power drawn by " what}
 
 #define ALL_SLOTS "topdown-retiring + topdown-bad-spec + topdown-fe-bound + topdown-be-bound"
 /* Three rows: for cores with PERF_METRICS, for older ones, and for one SMT thread of those. */
@@ -27,7 +26,7 @@
         name, "Topdown;TopdownL1", thread_line, PERCENT(thread_slots, THREAD_SLOTS), unit, NULL, EVENTS_TOPDOWN        \
     }
 #define LEVEL_2(name, line, slots, unit, description)                                                                  \
-    { name, "Topdown;TopdownL2", line, PERCENT(slots, ALL_SLOTS), unit, description, EVENTS_TOPDOWN }
+    {name, "Topdown;TopdownL2", line, PERCENT(slots, ALL_SLOTS), unit, description, EVENTS_TOPDOWN}
 #define OLDER_WASTED "max(topdown-slots-issued - topdown-slots-retired + topdown-recovery-bubbles, 0)"
 /* A thread has four slots in each cycle while it is alone on its core, and else two. */
 #define THREAD_WIDTH "2 * (1 + crystal-cycles-alone / crystal-cycles)"
@@ -35,7 +34,7 @@
 #define THREAD_WASTED "max(topdown-slots-issued - topdown-slots-retired + recovery-cycles * " THREAD_WIDTH ", 0)"
 /* A further row, for Zen or Arm: a share of topdown-total-slots. */
 #define ALSO(name, line, unit, slots)                                                                                  \
-    { name, "Topdown;TopdownL1", line, PERCENT(slots, "topdown-total-slots"), unit, NULL, EVENTS_TOPDOWN }
+    {name, "Topdown;TopdownL1", line, PERCENT(slots, "topdown-total-slots"), unit, NULL, EVENTS_TOPDOWN}
 /* Arm counts the empty slots, and which part of the operations in the others retire. */
 #define N2_BUBBLES "max(topdown-frontend-stalls - topdown-total-slots / 5, 0)"
 #define ARM_ROW(name, line, unit, ops, bubbles)                                                                        \
@@ -125,7 +124,7 @@ const struct builtin_metric builtin_metrics[] = {
 };
 
 #define PER_SECOND(name, event, unit, what)                                                                            \
-    { name, NULL, event, "1e9 * " event " / cpu-clock", unit, what " in each second of CPU time" }
+    {name, NULL, event, "1e9 * " event " / cpu-clock", unit, what " in each second of CPU time"}
 
 const struct builtin_metric fallback_metrics[] = {
     PER_SECOND("cs_per_second", "context-switches", "cs/sec", "Context switches"),

@@ -74,7 +74,7 @@ static int load_program(int map_fd) {
     attr.prog_type = BPF_PROG_TYPE_KPROBE;
     attr.insns = (uintptr_t)program;
     attr.insn_cnt = ARRAY_SIZE(program);
-    attr.license = (uintptr_t) "MIT";
+    attr.license = (uintptr_t)"MIT";
     strcpy(attr.prog_name, "perfcount_probe");
     return call_bpf(BPF_PROG_LOAD, &attr);
 }

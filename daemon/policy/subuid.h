@@ -9,7 +9,7 @@ struct subuids {
     struct subuid_range {
         uid_t first, last;
         char *owner; /* a name or a number */
-    } * ranges;
+    } *ranges;
     size_t count;
 };
 

@@ -14,7 +14,9 @@ enum {
     MESSAGES_A_MINUTE = 10
 };
 
-static struct { bool verbose, journal; } settings;
+static struct {
+    bool verbose, journal;
+} settings;
 
 static bool stderr_is_journal(void) {
     const char *stream = getenv("JOURNAL_STREAM");

@@ -16,7 +16,7 @@
 #include "server/confine.h"
 
 #define SERVER_USER "perfcount"
-#define UNCHANGED ((id_t)-1)
+#define UNCHANGED ((id_t) - 1)
 
 enum {
     NOBODY = 65534

@@ -62,7 +62,7 @@ struct reading {
     struct kept_view {
         uid_t uid;
         struct reading *reading;
-    } * views; /* owner_view.h */
+    } *views; /* owner_view.h */
     size_t n_views;
     uint64_t time_ns, realtime_ms;
     struct meter_summary summary;

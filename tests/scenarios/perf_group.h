@@ -59,7 +59,7 @@ double share_of_turns(const struct perf_group *group);
 #define assert_runs(group) assert_between(share_now(group), 0.99, 1)
 #define assert_starves(group) assert_between(share_now(group), 0, 0)
 /* A guest's ticks are as uneven as its host is busy. */
-#define assert_takes_turns(group, share) assert_between(share_of_turns(group), (share)-0.12, (share) + 0.12)
+#define assert_takes_turns(group, share) assert_between(share_of_turns(group), (share) - 0.12, (share) + 0.12)
 
 uint32_t pmu_type(const struct rig *rig, const char *pmu);
 /* A generic event for the PMU of KIND. */

@@ -25,8 +25,7 @@ struct scenario {
 };
 
 #define SCENARIO(name) static void name(struct rig *rig)
-#define ROW(name, need)                                                                                                \
-    { #name, name, need }
+#define ROW(name, need) {#name, name, need}
 
 /* Each ends with a zeroed row. */
 extern const struct scenario kernel_counters_scenarios[], kernel_order_scenarios[], kernel_places_scenarios[],

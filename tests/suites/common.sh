@@ -25,8 +25,10 @@ run_pytest() {
 
 # system_tests BUILD [ARGUMENT...]. Prometheus is only unpacked: installing its package would start a server.
 system_tests() {
-    local path=$PATH
-    command -v prometheus >/dev/null || path+=:$(tests/guest/archive.py prometheus)/usr/bin
+    local path=$PATH prometheus=(prometheus)
+    # Debian 13 has promtool in a package of its own.
+    [[ $(apt-cache search --names-only '^promtool$') ]] && prometheus+=(promtool)
+    command -v prometheus >/dev/null || path+=:$(tests/guest/archive.py "${prometheus[@]}")/usr/bin
     PATH=$path PERFCOUNT_BUILD=$1 run_pytest tests/system "${@:2}"
 }
 

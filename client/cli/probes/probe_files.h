@@ -13,7 +13,7 @@ struct probe_files {
         int fd;
         void *mapping; /* or NULL */
         size_t size;
-    } * items;
+    } *items;
 };
 
 /* A PATH without a slash is looked for in this folder, and then in $PATH. Returns the descriptor, or -ENOENT. */

@@ -17,7 +17,7 @@ struct task_tree {
         size_t parent;   /* its index */
         uint64_t cpu_ns; /* with the children that it waited for, whose part /proc rounds down */
         bool has_reaped;
-    } * members; /* the process itself first, and each one after its parent */
+    } *members; /* the process itself first, and each one after its parent */
     size_t count;
     struct task_usage usage;
     uint64_t own_ns; /* of the process's own threads */

@@ -16,7 +16,7 @@ struct user_namespace {
     uint64_t digest; /* of its map of uids; 0 for the daemon's own, of which the rest says nothing */
     struct uid_range {
         uid_t inside, first, count; /* FIRST is as the daemon numbers it */
-    } * ranges;
+    } *ranges;
     size_t n_ranges;
     bool may_set_groups; /* it has gids and allows setgroups(), which takes privilege or a range of subgid(5) */
 };

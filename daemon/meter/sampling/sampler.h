@@ -43,7 +43,7 @@ struct sampler {
         uint64_t id; /* the kernel's; they are sorted by it */
         int fd;
         uint32_t event;
-    } * fds;
+    } *fds;
     size_t n_fds;
     struct sample_ring *rings; /* by CPU number */
     size_t n_rings, ring_size;

@@ -87,7 +87,7 @@ static int load_program(int btf_fd) {
     attr.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
     attr.insns = (uintptr_t)code;
     attr.insn_cnt = sizeof(code) / sizeof(*code);
-    attr.license = (uintptr_t) "Dual MIT/GPL";
+    attr.license = (uintptr_t)"Dual MIT/GPL";
     if (btf_fd >= 0) {
         memcpy(attr.prog_name, MAIN_NAME, sizeof(attr.prog_name) - 1);
         attr.prog_btf_fd = (uint32_t)btf_fd;

@@ -15,7 +15,7 @@ struct census {
         uint64_t switches;
         bool asleep;
         bool wakes; /* it has been seen to run, other than at its start */
-    } * entries;    /* sorted */
+    } *entries;     /* sorted */
     size_t count;
 };
 

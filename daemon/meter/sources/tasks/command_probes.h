@@ -18,7 +18,7 @@ struct command_probes {
         size_t n_counters;
         uint64_t hits, new_hits; /* in all, and since the read before */
         bool unreadable;
-    } * items; /* as in the list that they came from */
+    } *items; /* as in the list that they came from */
     size_t count;
     size_t n_charged; /* places */
     struct probe_reach reach;

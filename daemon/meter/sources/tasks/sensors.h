@@ -11,7 +11,7 @@ struct sensors {
     struct sensor {
         pid_t tid;
         int fd;
-    } * items;
+    } *items;
     size_t count;
 };
 
