@@ -70,7 +70,9 @@ class Terminal:
         self.errors = folder / "errors"
         settings = {"LC_ALL": "C.UTF-8", "TERM": "screen", "NO_COLOR": "", "PERFCOUNT_TIMEOUT": "1h", **environment}
         script = f'"$@" 2>{self.errors}; echo "status $?"; read -r line'
-        command = ["env", *(f"{key}={value}" for key, value in settings.items()), "sh", "-c", script, "sh", *command]
+        # readline, which pytest may load, exports a size, and ncurses would keep to it.
+        env = ["env", "-u", "COLUMNS", "-u", "LINES", *(f"{key}={value}" for key, value in settings.items())]
+        command = [*env, "sh", "-c", script, "sh", *command]
         self.run("new-session", "-d", "-x", size[0], "-y", size[1], *command)
 
     def run(self, *arguments):
