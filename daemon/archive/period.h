@@ -1,7 +1,7 @@
 /* What a set counted between two of its readings, in all and for each job. Periods that adjoin can be added. */
 #pragma once
 
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "totals/sums.h"
 
 /* What one event counted, with all that decides its state. A zeroed one adds nothing. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "archive/timeline.h"
+#include "archive/query/timeline.h"
 #include "engine/engine.h"
 
 struct recent_request {

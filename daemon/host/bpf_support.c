@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "common/memory.h"
-#include "host/cgroup.h"
+#include "host/cgroups/cgroup.h"
 #include "host/release.h"
 #include "host/sysfs.h"
 

@@ -6,16 +6,16 @@ opener_sources += files('prober.c', 'uprobe_open.c')
 # Besides common/ and libc, the opener is linked with these and nothing else.
 opener_host_sources = files(
     '../host/capabilities.c',
-    '../host/cgroup.c',
-    '../host/cgroup_globs.c',
+    '../host/cgroups/cgroup.c',
+    '../host/cgroups/cgroup_globs.c',
     '../host/cpuset.c',
     '../host/hardware/pmu_traits.c',
     '../host/sampling.c',
     '../host/sysfs.c',
     '../host/tasks/task.c',
     '../host/tasks/task_rights.c',
-    '../host/tracefs.c',
     '../host/tasks/user_namespace.c',
+    '../host/tracefs.c',
     '../host/uprobe.c',
 )
 opener_arguments = get_option('b_sanitize') != 'none' or get_option('b_coverage') ? ['-DINSTRUMENTED'] : []

@@ -10,7 +10,7 @@
 #include <time.h>
 
 #include "common/memory.h"
-#include "host/cgroup.h"
+#include "host/cgroups/cgroup.h"
 #include "host/hardware/pmu_traits.h"
 #include "host/sysfs.h"
 #include "opener/syscall.h"

@@ -1,7 +1,7 @@
 /* One [Set] section as it applies to this machine. */
 #pragma once
 
-#include "host/cgroup.h"
+#include "host/cgroups/cgroup.h"
 #include "host/cpuset.h"
 #include "metrics/metrics.h"
 #include "policy/access.h"

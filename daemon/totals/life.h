@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "totals/cell.h"
 #include "totals/reading.h"
 

@@ -1,6 +1,6 @@
 #include "totals/owner_view.h"
 
-#include "host/cgroup_globs.h"
+#include "host/cgroups/cgroup_globs.h"
 #include "totals/gap.h"
 
 static void add_own_lives(const struct scope_totals *scope, uid_t uid, struct scope_totals *view) {

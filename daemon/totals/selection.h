@@ -1,7 +1,7 @@
 /* Which scopes of a reading a request's cgroup globs take in, and which gaps concern them. */
 #pragma once
 
-#include "host/cgroup_globs.h"
+#include "host/cgroups/cgroup_globs.h"
 #include "totals/gap.h"
 #include "totals/reading.h"
 

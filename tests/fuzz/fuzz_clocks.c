@@ -1,5 +1,5 @@
 /* stat's own pass over event text: it only ever takes away, and takes nothing from text that has no clock. */
-#include "client/cli/stat/clocks.h"
+#include "client/cli/stat/options/clocks.h"
 #include "common/memory.h"
 #include "common/text.h"
 

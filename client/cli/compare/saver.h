@@ -4,7 +4,7 @@
 #include "client/cli/command.h"
 #include "client/cli/compare/destination.h"
 #include "client/cli/compare/saved_run.h"
-#include "client/cli/stat/clocks.h"
+#include "client/cli/stat/options/clocks.h"
 
 /* A zeroed one, as without --save, does nothing. */
 struct saver {

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "client/cli/list/metric_groups.h"
-#include "client/cli/stat/clocks.h"
+#include "client/cli/stat/options/clocks.h"
 #include "client/ui/format.h"
 
 static const struct kind {

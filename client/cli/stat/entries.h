@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/cli/stat/target.h"
+#include "client/cli/stat/options/target.h"
 #include "client/ui/value.h"
 
 /* The replies to ReadMeasurement, which it owns, and those to Measure. Both are NULL for a side that is not open. */

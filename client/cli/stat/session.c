@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <time.h>
 
-#include "client/cli/stat/layout.h"
+#include "client/cli/stat/output/layout.h"
 #include "client/ui/output.h"
 
 void session_done(struct session *session) {

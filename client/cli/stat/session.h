@@ -5,7 +5,7 @@
 #include "client/cli/command.h"
 #include "client/cli/compare/saver.h"
 #include "client/cli/stat/control.h"
-#include "client/cli/stat/report.h"
+#include "client/cli/stat/output/report.h"
 
 struct session {
     struct invocation *invocation;

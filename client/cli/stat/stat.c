@@ -1,5 +1,5 @@
-#include "client/cli/stat/layout.h"
-#include "client/cli/stat/options.h"
+#include "client/cli/stat/options/options.h"
+#include "client/cli/stat/output/layout.h"
 #include "client/cli/stat/run.h"
 #include "client/cli/stat/warmup.h"
 #include "client/ui/output.h"

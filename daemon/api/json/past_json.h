@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/json/reading_json.h"
-#include "archive/past_jobs.h"
+#include "archive/query/past_jobs.h"
 
 struct span_json {
     const struct span *span;

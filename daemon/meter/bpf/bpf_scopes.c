@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "host/bpf_support.h"
-#include "host/cgroup.h"
+#include "host/cgroups/cgroup.h"
 #include "host/sysfs.h"
 #include "meter/bpf/collector.h"
 #include "meter/bpf/glob_automaton.h"

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "host/cgroup_globs.h"
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup_globs.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "meter/meter.h"
 #include "store/program_store.h"
 

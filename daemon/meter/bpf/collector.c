@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "host/cgroup.h"
+#include "host/cgroups/cgroup.h"
 #include "meter/bpf/shares.h"
 #include "totals/gap.h"
 #include "totals/life.h"

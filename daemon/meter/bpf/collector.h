@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "host/cgroup_globs.h"
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup_globs.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "meter/meter.h"
 #include "store/ledger_format.h"
 

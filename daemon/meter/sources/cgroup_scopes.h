@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "host/cgroup.h"
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "meter/meter.h"
 
 /* How long an ended cgroup's final totals stay readable. */

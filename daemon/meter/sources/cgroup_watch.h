@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "host/cgroup.h"
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "plan/cause.h"
 
 /* Cgroups that may have run, and that no scan has found. */

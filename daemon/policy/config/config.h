@@ -5,7 +5,7 @@
 #include "common/limit.h"
 #include "common/memory.h"
 #include "common/text.h"
-#include "host/cgroup_owner.h"
+#include "host/cgroups/cgroup_owner.h"
 #include "host/grants.h"
 
 #define UNSET UINT64_MAX

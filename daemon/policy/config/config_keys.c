@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "common/number.h"
-#include "host/cgroup.h"
+#include "host/cgroups/cgroup.h"
 #include "host/cpuset.h"
 #include "policy/config/config_list.h"
 

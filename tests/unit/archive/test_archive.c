@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "archive/span_parts.h"
+#include "archive/query/span_parts.h"
 #include "sim.h"
 #include "unit.h"
 

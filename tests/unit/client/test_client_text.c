@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "client/cli/moment.h"
-#include "client/cli/stat/clocks.h"
+#include "client/cli/stat/options/clocks.h"
 #include "client/ui/format.h"
 #include "client/ui/job_name.h"
 #include "client/ui/output.h"

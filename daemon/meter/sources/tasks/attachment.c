@@ -15,7 +15,7 @@
 #include <time.h>
 
 #include "common/number.h"
-#include "meter/sources/tasks/census.h"
+#include "meter/sources/tasks/holes/census.h"
 #include "meter/sources/tasks/thread_scope.h"
 
 enum {

@@ -4,9 +4,9 @@
 #include "host/tasks/task.h"
 #include "meter/meter.h"
 #include "meter/sources/tasks/command_probes.h"
-#include "meter/sources/tasks/exec_watch.h"
+#include "meter/sources/tasks/holes/exec_watch.h"
+#include "meter/sources/tasks/holes/missed_threads.h"
 #include "meter/sources/tasks/lone_thread.h"
-#include "meter/sources/tasks/missed_threads.h"
 #include "policy/tracer.h"
 
 struct process {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "meter/sources/tasks/sensors.h"
+#include "meter/sources/tasks/holes/sensors.h"
 
 /* How often to look: a command's main thread can be seen to have gone first only while another lives. */
 #define PROBE_REACH_INTERVAL_NS (20 * NS_PER_MS)

@@ -1,7 +1,7 @@
 #include "meter/sources/tasks/task_scopes.h"
 
 #include "host/sysfs.h"
-#include "meter/sources/tasks/task_holes.h"
+#include "meter/sources/tasks/holes/task_holes.h"
 #include "meter/sources/tasks/thread_read.h"
 
 struct task_meter {
