@@ -1,12 +1,11 @@
 #include "opener/bpf_inventory.h"
 
-#include <linux/bpf.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "common/buffer.h"
 #include "common/memory.h"
 #include "host/bpf/records.h"
+#include "opener/syscall.h"
 
 /* Other requests wait while a batch is made, so it ends at either bound. It then takes a millisecond or so. */
 enum {
@@ -19,19 +18,9 @@ struct object_kind {
     int (*add_record)(int fd, struct buffer *batch);
 };
 
-/* The kernel wants every byte of the union zero that the command does not use. */
-static union bpf_attr *cleared(union bpf_attr *attr) {
-    return memset(attr, 0, sizeof(*attr));
-}
-
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attr) {
-    const int r = (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
-    return r < 0 ? -errno : r;
-}
-
 static int get_info(int fd, void *info, uint32_t size) {
     union bpf_attr attr;
-    cleared(&attr)->info.bpf_fd = (uint32_t)fd;
+    bpf_attr_clear(&attr)->info.bpf_fd = (uint32_t)fd;
     attr.info.info = (uintptr_t)info;
     attr.info.info_len = size;
     return call_bpf(BPF_OBJ_GET_INFO_BY_FD, &attr);
@@ -94,14 +83,14 @@ static int add_btf(int fd, struct buffer *batch) {
 static int fill_batch(const struct object_kind *kind, uint32_t id, struct buffer *batch) {
     for (size_t count = 0; count < BATCH_RECORDS && batch->length < BATCH_BYTES;) {
         union bpf_attr attr;
-        cleared(&attr)->start_id = id;
+        bpf_attr_clear(&attr)->start_id = id;
         int r = call_bpf(kind->next_id, &attr);
         if (r < 0)
             return r == -ENOENT ? 0 : r;
         id = attr.next_id;
 
         /* prog_id and btf_id are one field. */
-        cleared(&attr)->prog_id = id;
+        bpf_attr_clear(&attr)->prog_id = id;
         AUTO_CLOSE int fd = call_bpf(kind->open_by_id, &attr);
         if (fd == -ENOENT) /* it was unloaded just now */
             continue;
@@ -136,7 +125,7 @@ int bpf_inventory_answer(uint32_t question, uint32_t after_id) {
     case BPF_ASK_BTF:
         return write_batch(&btf, after_id);
     case BPF_ASK_STATISTICS:
-        cleared(&attr)->enable_stats.type = BPF_STATS_RUN_TIME;
+        bpf_attr_clear(&attr)->enable_stats.type = BPF_STATS_RUN_TIME;
         return call_bpf(BPF_ENABLE_STATS, &attr);
     default:
         return -EBADMSG;

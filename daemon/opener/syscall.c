@@ -41,3 +41,12 @@ int perf_open(union kernel_attr *attr, pid_t pid, int cpu, int group_fd, unsigne
     const int fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, group_fd, flags | PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : fd;
 }
+
+union bpf_attr *bpf_attr_clear(union bpf_attr *attr) {
+    return memset(attr, 0, sizeof(*attr));
+}
+
+int call_bpf(enum bpf_cmd command, union bpf_attr *attr) {
+    const int r = (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
+    return r < 0 ? -errno : r;
+}

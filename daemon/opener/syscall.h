@@ -1,6 +1,7 @@
-/* perf_event_open itself. Only the opener's process calls it. */
+/* perf_event_open and bpf themselves. Only the opener's program calls them. */
 #pragma once
 
+#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
@@ -22,3 +23,9 @@ void kernel_attr_init(union kernel_attr *ret, const struct attr *attr);
 
 /* A descriptor that closes on exec, or a negative errno. */
 int perf_open(union kernel_attr *attr, pid_t pid, int cpu, int group_fd, unsigned long flags);
+
+/* The kernel wants every byte of the union zero that the command does not use. Returns ATTR. */
+union bpf_attr *bpf_attr_clear(union bpf_attr *attr);
+
+/* What the command gives, or a negative errno. */
+int call_bpf(enum bpf_cmd command, union bpf_attr *attr);

@@ -1,8 +1,6 @@
 #include "opener/uprobe_open.h"
 
-#include <linux/bpf.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "common/memory.h"
 #include "common/probe_name.h"
@@ -35,15 +33,9 @@ static int check_task(int task_fd, pid_t pid, const struct task_rights *rights) 
     return consents && status.no_new_privs ? 0 : -ENOTHELD;
 }
 
-static int call_bpf(enum bpf_cmd command, union bpf_attr *attr) {
-    const int fd = (int)syscall(SYS_bpf, command, attr, sizeof(*attr));
-    return fd < 0 ? -errno : fd;
-}
-
 static int create_map(void) {
     union bpf_attr attr;
-    memset(&attr, 0, sizeof(attr));
-    attr.map_type = BPF_MAP_TYPE_ARRAY;
+    bpf_attr_clear(&attr)->map_type = BPF_MAP_TYPE_ARRAY;
     attr.key_size = sizeof(uint32_t);
     attr.value_size = sizeof(uint64_t);
     attr.max_entries = 1;
@@ -70,8 +62,7 @@ static int load_program(int map_fd) {
         {BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
     };
     union bpf_attr attr;
-    memset(&attr, 0, sizeof(attr));
-    attr.prog_type = BPF_PROG_TYPE_KPROBE;
+    bpf_attr_clear(&attr)->prog_type = BPF_PROG_TYPE_KPROBE;
     attr.insns = (uintptr_t)program;
     attr.insn_cnt = ARRAY_SIZE(program);
     attr.license = (uintptr_t)"MIT";
