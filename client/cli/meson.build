@@ -41,6 +41,7 @@ client_sources += files(
     'perf_link.c',
     'probes/list_sdt.c',
     'probes/probe_files.c',
+    'processes.c',
     'program.c',
     'query.c',
     'record/build_ids.c',

@@ -1,6 +1,5 @@
 #include "client/cli/record/record_settings.h"
 
-#include "client/cli/child.h"
 #include "common/json_writer.h"
 #include "common/memory.h"
 #include "common/number.h"
@@ -55,27 +54,6 @@ static int take_call_graph(struct record_settings *settings, const struct argume
     return 0;
 }
 
-static int add_process(struct record_settings *settings, const char *word, struct error *error) {
-    struct wire_fds *pidfds = &settings->pidfds;
-    uint64_t pid;
-    if (parse_uint(word, &pid) < 0 || pid == 0 || pid > INT_MAX)
-        return error_set(error, -EINVAL, "'%s' is not a process id", word);
-    for (size_t i = 0; i < pidfds->count; i++)
-        if (settings->pids[i] == (pid_t)pid)
-            return 0;
-    if (pidfds->count == WIRE_MAX_FDS)
-        return error_set(error, -EINVAL, "at most %d processes can be named", WIRE_MAX_FDS);
-
-    const int fd = open_pidfd((pid_t)pid);
-    if (fd < 0 && errno == ESRCH)
-        return error_set(error, -ENOENT, "there is no process %s", word);
-    if (fd < 0)
-        return error_set(error, -EIO, "cannot get a pidfd for %s: %m; if it is a thread, name its process", word);
-    settings->pids[pidfds->count] = (pid_t)pid;
-    pidfds->items[pidfds->count++] = fd;
-    return 0;
-}
-
 int record_settings_init(struct record_settings *settings, const struct arguments *arguments, struct error *error) {
     settings->command = arguments->n_operands > 0 ? arguments->operands : NULL;
     settings->output = arguments_value(arguments, "output") ?: "perf.data";
@@ -97,9 +75,9 @@ int record_settings_init(struct record_settings *settings, const struct argument
         r = take_call_graph(settings, arguments, error);
 
     AUTO(strings_done) struct strings pids = {0};
-    arguments_collect(arguments, "pid", ", \n", &pids);
+    arguments_collect(arguments, "pid", WORD_SEPARATORS, &pids);
     for (size_t i = 0; r == 0 && i < pids.count; i++)
-        r = add_process(settings, pids.items[i], error);
+        r = MIN(processes_add(&settings->processes, pids.items[i], false, error), 0);
     if (r == 0 && pids.count == 0 && (!settings->command || arguments_have(arguments, "pid")))
         return error_set(error, -EINVAL,
                          "record needs a command, or the id of a process after -p\nSee 'perfcount record --help'.");
@@ -108,5 +86,5 @@ int record_settings_init(struct record_settings *settings, const struct argument
 
 void record_settings_done(struct record_settings *settings) {
     buffer_done(&settings->parameters);
-    wire_fds_done(&settings->pidfds);
+    wire_fds_done(&settings->processes.pidfds);
 }

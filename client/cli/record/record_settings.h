@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/arguments.h"
-#include "common/wire.h"
+#include "client/cli/processes.h"
 
 extern const struct option_entry record_options[], record_refused[];
 
@@ -12,9 +12,8 @@ struct record_settings {
     bool quiet, dwarf;
     /* Those of Sample, but for the target. */
     struct buffer parameters;
-    /* The processes of -p, and the pidfd of each. */
-    pid_t pids[WIRE_MAX_FDS];
-    struct wire_fds pidfds;
+    /* Those of -p. */
+    struct processes processes;
 };
 
 /* The settings must be zeroed. */

@@ -27,12 +27,12 @@ static void tell_notes(const json_object *reply) {
 static int call_sample(struct recording *recording, int child_pidfd) {
     struct invocation *invocation = recording->invocation;
     struct record_settings *settings = &recording->settings;
-    const bool launches = settings->pidfds.count == 0;
+    const bool launches = settings->processes.pidfds.count == 0;
     const struct call call = {.method = "Sample",
                               .parameters = &settings->parameters,
                               .upgrade = true,
-                              .fds = launches ? &child_pidfd : settings->pidfds.items,
-                              .n_fds = launches ? 1 : settings->pidfds.count};
+                              .fds = launches ? &child_pidfd : settings->processes.pidfds.items,
+                              .n_fds = launches ? 1 : settings->processes.pidfds.count};
     json_put_uint(&settings->parameters, "pidfds", call.n_fds);
     json_put_bool(&settings->parameters, "on_exec", launches);
     const int r = connection_send(&invocation->connection, &call, &invocation->error);
@@ -71,12 +71,12 @@ static int begin_file(struct recording *recording) {
 static int describe_processes(struct recording *recording) {
     const struct record_settings *settings = &recording->settings;
     AUTO(buffer_done) struct buffer records = {0};
-    for (size_t i = 0; i < settings->pidfds.count; i++) {
+    for (size_t i = 0; i < settings->processes.pidfds.count; i++) {
         const int r = running_add_records(&records, item(field(recording->opened, "processes"), i),
-                                          settings->pidfds.items[i], settings->dwarf);
+                                          settings->processes.pidfds.items[i], settings->dwarf);
         if (r < 0)
-            output_notice("cannot read the mappings of process %d, so it has no symbols: %s", settings->pids[i],
-                          strerror(-r));
+            output_notice("cannot read the mappings of process %d, so it has no symbols: %s",
+                          settings->processes.pids[i], strerror(-r));
     }
     return data_file_add(&recording->file, records.data, records.length, &recording->invocation->error);
 }

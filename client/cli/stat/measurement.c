@@ -69,8 +69,8 @@ static int open_side(struct measurement *measurement, enum side side, const stru
     const struct call call = {
         .method = "Measure",
         .parameters = &parameters,
-        .fds = command ? of_command.items : target->pidfds.items,
-        .n_fds = command ? of_command.count : target->pidfds.count,
+        .fds = command ? of_command.items : target->processes.pidfds.items,
+        .n_fds = command ? of_command.count : target->processes.pidfds.count,
     };
 
     json_object **opened = &measurement->opened[side];

@@ -245,9 +245,10 @@ static void wait_for_news(struct run *run) {
     watched[WATCH_SIGNALS] = (struct pollfd){session->signals.fd, POLLIN};
     watched[WATCH_DAEMON] = (struct pollfd){run->measurement.open ? session->invocation->connection.fd : -1, POLLIN};
     watched[WATCH_CONTROL] = (struct pollfd){session->control.fd, POLLIN};
-    const size_t n_targets = command ? 0 : session->target.pidfds.count;
+    const size_t n_targets = command ? 0 : session->target.processes.pidfds.count;
     for (size_t i = 0; i < n_targets; i++)
-        watched[WATCH_TARGETS + i] = (struct pollfd){run->exited[i] ? -1 : session->target.pidfds.items[i], POLLIN};
+        watched[WATCH_TARGETS + i] =
+            (struct pollfd){run->exited[i] ? -1 : session->target.processes.pidfds.items[i], POLLIN};
 
     const uint64_t deadline = MIN(MIN(run->resume_at, run->interval_at), MIN(run->timeout_at, run->check_at));
     poll(watched, WATCH_TARGETS + n_targets, poll_timeout(deadline));

@@ -1,51 +1,10 @@
 #include "client/cli/stat/options/target.h"
 
-#include <fcntl.h>
-
-#include "client/cli/child.h"
 #include "client/cli/perf_link.h"
 #include "client/cli/stat/options/cgroup_patterns.h"
 #include "client/ui/output.h"
 #include "client/ui/users.h"
 #include "common/json_writer.h"
-#include "common/number.h"
-
-/* Lists often come from pidof or pgrep. */
-#define WORD_SEPARATORS ", \n"
-
-enum {
-    LONGEST_STATUS = 1 << 20
-};
-
-/* 0 if there is no such thread. */
-static pid_t process_of(pid_t thread) {
-    AUTO_FREE char *path = xasprintf("/proc/%d/status", thread);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO(buffer_done) struct buffer status = {0};
-    if (fd < 0 || buffer_read_all(&status, fd, LONGEST_STATUS) < 0)
-        return 0;
-    const char *line = strstr(buffer_text(&status), "\nTgid:");
-    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
-}
-
-static int add_process(struct target *target, pid_t pid, struct error *error) {
-    if (target->pidfds.count == WIRE_MAX_FDS)
-        return error_set(error, -EINVAL, "at most %d processes can be named; use -u, -G or --unit", WIRE_MAX_FDS);
-    const int fd = open_pidfd(pid);
-    if (fd >= 0) {
-        target->pidfds.items[target->pidfds.count++] = fd;
-        return 0;
-    }
-
-    const int cause = errno;
-    const pid_t process = process_of(pid);
-    if (process != 0 && process != pid)
-        return error_set(error, -EINVAL, "%d is a thread of process %d; use -t %d or -p %d", pid, process, pid,
-                         process);
-    if (cause == ESRCH)
-        return error_set(error, -ENOENT, "there is no process %d", pid);
-    return error_set(error, -EIO, "cannot get a pidfd for process %d: %s", pid, strerror(cause));
-}
 
 struct ids {
     pid_t *items;
@@ -56,33 +15,24 @@ static void ids_done(struct ids *ids) {
     free(ids->items);
 }
 
-static bool ids_add(struct ids *ids, pid_t id) {
+static void ids_add(struct ids *ids, pid_t id) {
     for (size_t i = 0; i < ids->count; i++)
         if (ids->items[i] == id)
-            return false;
+            return;
     *APPEND(ids->items, ids->count) = id;
-    return true;
 }
 
 static int take_tasks(struct target *target, const struct strings *words, struct error *error) {
     const bool threads = target->kind == TARGET_THREADS;
     AUTO(ids_done) struct ids tasks = {0};
-    AUTO(ids_done) struct ids processes = {0};
     for (size_t i = 0; i < words->count; i++) {
-        uint64_t id;
-        if (parse_uint(words->items[i], &id) < 0 || id == 0 || id > INT_MAX)
-            return error_set(error, -EINVAL, "'%s' is not a %s id", words->items[i], threads ? "thread" : "process");
-        ids_add(&tasks, (pid_t)id);
-
-        const pid_t process = threads ? process_of((pid_t)id) : (pid_t)id;
-        if (process == 0)
-            return error_set(error, -ENOENT, "there is no thread %s", words->items[i]);
-        const int r = ids_add(&processes, process) ? add_process(target, process, error) : 0;
-        if (r < 0)
-            return r;
+        const int id = processes_add(&target->processes, words->items[i], threads, error);
+        if (id < 0)
+            return id;
+        ids_add(&tasks, id);
     }
 
-    json_put_uint(&target->parameters, "pidfds", target->pidfds.count);
+    json_put_uint(&target->parameters, "pidfds", target->processes.pidfds.count);
     if (threads) {
         json_open_array(&target->parameters, "threads");
         for (size_t i = 0; i < tasks.count; i++)
@@ -231,6 +181,6 @@ int target_init(struct target *target, const struct arguments *arguments, const 
 void target_done(struct target *target) {
     free(target->title);
     buffer_done(&target->parameters);
-    wire_fds_done(&target->pidfds);
+    wire_fds_done(&target->processes.pidfds);
     strings_done(&target->cgroups);
 }

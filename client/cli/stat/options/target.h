@@ -1,9 +1,8 @@
-/* What stat measures. Tasks go to the daemon as pidfds, which mean the same in any pid namespace and are never reused.
- */
+/* What stat measures. */
 #pragma once
 
+#include "client/cli/processes.h"
 #include "client/cli/stat/options/settings.h"
-#include "common/wire.h"
 
 enum target_kind {
     TARGET_COMMAND,
@@ -21,7 +20,7 @@ struct target {
     char *title;
     /* The parameters of Measure that name it. For a command, they announce one pidfd. */
     struct buffer parameters;
-    struct wire_fds pidfds;
+    struct processes processes;
     /* As written, in the order of the report. Those of units are known only from a reading. */
     struct strings cgroups;
     /* The list after -C, or NULL. */
