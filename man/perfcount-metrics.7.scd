@@ -253,7 +253,8 @@ metric; see *perfcountd*(8).
 A _mapfile.csv_ in _metrics.d_ picks one more folder, whose files are read last.
 The first row that matches the cpuid shown by *perfcount info* counts. A pattern is
 a POSIX extended regular expression for the whole cpuid, with or without its
-stepping. On Arm it is a MIDR, which also matches later revisions.
+stepping. It may have 4,096 bytes, where each + doubles its length and each {N}
+multiplies it. On Arm it is a MIDR, which also matches later revisions.
 
 ```
 Family-model,Version,Filename,EventType

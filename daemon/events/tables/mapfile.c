@@ -6,10 +6,27 @@
 #include "common/number.h"
 
 enum {
-    MIDR_VERSION_BITS = 0x00f0000f
+    MIDR_VERSION_BITS = 0x00f0000f,
+    MOST_PATTERN_SIZE = 4096
 };
 
+/* regcomp() copies what + or {N} repeats, so that nested repeats multiply. This takes them all for nested. */
+static bool is_too_large(const char *pattern) {
+    uint64_t size = strlen(pattern);
+    bool in_braces = false;
+    for (const char *c = pattern; *c && size <= MOST_PATTERN_SIZE; c++) {
+        in_braces = *c == '{' || (in_braces && *c != '}');
+        if (*c == '+')
+            size *= 2;
+        else if (in_braces && (*c == '{' || *c == ','))
+            size *= MIN(strtoul(c + 1, NULL, 10), MOST_PATTERN_SIZE) + 1;
+    }
+    return size > MOST_PATTERN_SIZE;
+}
+
 int pattern_matches_whole(const char *pattern, const char *text) {
+    if (is_too_large(pattern))
+        return -E2BIG;
     regex_t regex;
     if (regcomp(&regex, pattern, REG_EXTENDED | REG_ICASE) != 0)
         return -EINVAL;
@@ -53,6 +70,8 @@ static bool is_title(const char *field, const char *title) {
 static const char *check_row(const char *pattern, const char *folder, int matches) {
     if (!*pattern || !folder || !*folder)
         return "a row needs a CPU pattern, a version and a folder, with commas between";
+    if (matches == -E2BIG)
+        return "the CPU pattern is too long, or has too many repeats";
     if (matches < 0)
         return "the CPU pattern is not a POSIX extended regular expression";
     if (*folder == '/' || strstr(folder, ".."))

@@ -186,6 +186,10 @@ TEST(an_arm_row_covers_later_revisions) {
     assert_int_equal(cpuid_matches("0x00000000410fd4f0", "0x410fd0c0"), 0);
     assert_int_equal(cpuid_matches("0x004e1202", "0x004e[[:xdigit:]]{4}"), 1);
     assert_int_equal(cpuid_matches("", ".*"), 0);
+    assert_int_equal(cpuid_matches("F0", "F0++++++++++++++++++++++++++++++++++++++++"), -E2BIG);
+    assert_int_equal(cpuid_matches("F0", "((F0{1,99}){,99}){99}"), -E2BIG);
+    assert_int_equal(cpuid_matches("0x489-0x8000000000000107-0x1f", "0x[[:xdigit:]]+-0x80{12}[1-6]07-0x[[:xdigit:]]+"),
+                     1);
 }
 
 TEST(a_wrong_metric_costs_only_itself) {
