@@ -1,7 +1,7 @@
 /* Counters opened for one client. Whatever its target, it gives readings of its plan. For the loop's thread alone. */
 #pragma once
 
-#include "engine/set_view.h"
+#include "engine/view/set_view.h"
 #include "host/hardware/caches.h"
 #include "meter/fit.h"
 #include "meter/sources/tasks/attachment.h"

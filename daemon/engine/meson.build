@@ -8,7 +8,8 @@ daemon_sources += files(
     'recorder.c',
     'schedule.c',
     'set.c',
-    'set_view.c',
     'sharing.c',
+    'view/set_choice.c',
+    'view/set_view.c',
     'waiter.c',
 )
