@@ -25,8 +25,8 @@ int caller_init(struct caller *ret, int socket_fd) {
     if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return -errno;
 
-    AUTO_FREE gid_t *groups = NULL;
-    size = 0;
+    size = 16 * sizeof(gid_t); /* enough for most */
+    AUTO_FREE gid_t *groups = xreallocarray(NULL, size, 1);
     while (getsockopt(socket_fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0) {
         if (errno != ERANGE)
             return -errno;

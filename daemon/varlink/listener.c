@@ -21,7 +21,7 @@ static int clear_stale(const struct sockaddr_un *address, struct error *error) {
         return error_set(error, -EEXIST, "%s exists and is not a socket; remove it, or give another --socket", path);
 
     AUTO_CLOSE int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN)
+    if (probe >= 0 && (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN))
         return error_set(error, -EADDRINUSE, "a daemon is already listening on %s; stop it, or give another --socket",
                          path);
     if (errno != ECONNREFUSED || unlink(path) < 0)
