@@ -144,6 +144,11 @@ bool child_await_exec(const struct child *child) {
     return TEMP_FAILURE_RETRY(recv(child->gate, &byte, 1, MSG_PEEK)) != 1;
 }
 
+bool child_is_starting(const struct child *child) {
+    char byte;
+    return child->pid > 0 && recv(child->gate, &byte, 1, MSG_DONTWAIT | MSG_PEEK) < 0 && errno == EAGAIN;
+}
+
 bool child_relay_signal(const struct child *child, struct signals *signals) {
     struct signalfd_siginfo info;
     if (read(signals->fd, &info, sizeof(info)) != sizeof(info))

@@ -65,6 +65,8 @@ void child_admit_probes(const struct child *child);
 void child_release(struct child *child);
 /* After the release. Returns false if its exec has failed, which child_reap() then tells. */
 bool child_await_exec(const struct child *child);
+/* Whether its exec is still to come. */
+bool child_is_starting(const struct child *child);
 
 /* Takes a signal that has come, passes it to CHILD if that has not had it, and tells whether it asks for an end. */
 bool child_relay_signal(const struct child *child, struct signals *signals);

@@ -155,11 +155,14 @@ static void conclude(struct run *run, bool print) {
 
 static void end_interval(struct run *run) {
     const struct settings *settings = &run->session->settings;
-    if (run->intervals + 1 == settings->interval_count) {
-        conclude(run, true);
-        return;
+    /* A command is counted from its exec, so until then there is nothing to show. */
+    if (run->session->target.kind != TARGET_COMMAND || !child_is_starting(&run->child)) {
+        if (run->intervals + 1 == settings->interval_count) {
+            conclude(run, true);
+            return;
+        }
+        print_interval(run);
     }
-    print_interval(run);
 
     /* Intervals that were slept through are not made up for. */
     run->interval_at += ((now() - run->interval_at) / settings->interval_ns + 1) * settings->interval_ns;

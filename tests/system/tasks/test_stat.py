@@ -264,6 +264,12 @@ def test_intervals_add_up_to_the_whole(daemon, workload):
     assert len(rows(daemon.client("stat", "-x,", "-I", 20, "--interval-count", 3, "-a", "-e", "cs").stderr)) == 3
 
 
+def test_no_interval_ends_before_the_command_has_started(daemon):
+    slow = {**os.environ, "PATH": "/0:" * 30000 + os.environ["PATH"]}
+    lines = rows(daemon.client("stat", "-x,", "--strict", "-I", 1, "-e", "cs", "true", env=slow).stderr)
+    assert lines and all(line[1].isdigit() for line in lines)
+
+
 def test_the_report_can_go_to_a_file(daemon, scratch):
     path = scratch / "report"
     for more, lines in (([], 1), (["--append"], 2), ([], 1)):
