@@ -52,6 +52,8 @@ install_packages() {
         return 1
     fi
     say "installing ${missing[*]}"
+    # A machine for CI need not survive a power cut, and syncing each file takes a third of the time.
+    [[ ${CI:-} == true ]] && apt+=(-o Dpkg::Options::=--force-unsafe-io)
     # One unreachable source fails the update, though the others may have all that is needed.
     log=$(
         as_root "${apt[@]}" update 2>&1

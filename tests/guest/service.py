@@ -19,10 +19,12 @@ PAGES = 2000
 
 
 def wait_until(condition, what):
-    deadline = time.monotonic() + TIMEOUT / 2
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.1)
+        waited = time.monotonic() - start
+        assert waited < TIMEOUT / 2, f"timed out waiting for {what}"
+        # Each look costs the emulator a few processes, so a long wait looks less often.
+        time.sleep(min(0.1 + waited / 4, 1))
     return result
 
 

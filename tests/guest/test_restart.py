@@ -8,7 +8,6 @@ CALLS = 2000
 WORK = "; ".join(f"taskset -c {cpu} workload" + " getppid 100 sleep 100" * 10 for cpu in (0, 1))
 
 
-@pytest.mark.short("amd64", "arm64", "newer")
 def test_no_call_is_lost_across_restarts_and_kills(service, cycles):
     # Frequent readings make it likely that a kill falls in the middle of one.
     service.start(EXACT_SET + "Interval=100ms\n")

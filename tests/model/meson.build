@@ -13,4 +13,5 @@ lives = executable(
     dependencies: [support, client],
 )
 # TSan makes a life five times as long.
-test('lives', lives, args: get_option('b_sanitize') == 'thread' ? ['10'] : [], suite: 'unit', timeout: 120)
+test('lives', lives, args: get_option('b_sanitize') == 'thread' ? ['10'] : [], suite: 'unit', timeout: 120,
+     priority: 1)

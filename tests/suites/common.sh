@@ -44,7 +44,8 @@ package_if_changed() {
     sum=$(source_files -true | xargs -0 sha256sum | sha256sum)
     [[ -e $work/package/sum && $(<"$work/package/sum") == "$sum" ]] && return
     rm -rf "$work/package"
-    scripts/package "$work/package" >"$work/package.path" && echo "$sum" >"$work/package/sum"
+    # The code is the same with less of -g, and is built sooner.
+    DEB_CFLAGS_APPEND=-g1 DEB_LDFLAGS_APPEND=-g1 scripts/package "$work/package" >"$work/package.path" && echo "$sum" >"$work/package/sum"
 }
 
 # Prints the path of the .deb.

@@ -30,7 +30,7 @@ endforeach
 # Meson's MALLOC_PERTURB_ would touch all memory that is allocated, and so spoil the bounds on it.
 environment = {'PERFCOUNT_BUILD': meson.project_build_root(), 'MALLOC_PERTURB_': '0', 'PYTHONDONTWRITEBYTECODE': '1'}
 suites = []
-priority = checks.length()
+priority = checks.length() + 1
 foreach check : checks
     argument = check.get(2, [])
     test(check.get(2, check[1]), find_program('./' + check[1]), args: argument, suite: check[0], env: environment,

@@ -45,12 +45,11 @@ def outside_data(name):
 
 def stage_programs(folder):
     folder.chmod(0o755)
-    for built in ("daemon", "client", "tests/system/programs"):
-        for path in (BUILD / built).glob("*"):
+    clients = Path(os.environ.get("PERFCOUNT_CLIENTS", BUILD / "client"))
+    for built in (BUILD / "daemon", clients, BUILD / "tests/system/programs"):
+        for path in built.glob("*"):
             if path.is_file() and os.access(path, os.X_OK):
                 shutil.copy(path, folder)
-    if client := os.environ.get("PERFCOUNT_CLIENT"):
-        shutil.copy(client, folder)
 
 
 def as_user(uid, groups=()):
