@@ -45,11 +45,12 @@ def outside_data(name):
 
 def stage_programs(folder):
     folder.chmod(0o755)
-    clients = Path(os.environ.get("PERFCOUNT_CLIENTS", BUILD / "client"))
-    for built in (BUILD / "daemon", clients, BUILD / "tests/system/programs"):
-        for path in built.glob("*"):
+    for built in ("daemon", "client", "tests/system/programs"):
+        for path in (BUILD / built).glob("*"):
             if path.is_file() and os.access(path, os.X_OK):
                 shutil.copy(path, folder)
+    if client := os.environ.get("PERFCOUNT_CLIENT"):
+        shutil.copy(client, folder)
 
 
 def as_user(uid, groups=()):
