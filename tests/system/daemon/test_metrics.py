@@ -1,6 +1,7 @@
 """Metrics and metric files, through the real daemon."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -59,6 +60,6 @@ def test_check_names_what_is_wrong(programs, scratch, content, message):
 
 
 def test_vendors_files_pass_the_check(programs, scratch):
-    (scratch / "metrics.d").symlink_to(outside_data("metrics"))
+    shutil.copytree(outside_data("metrics"), scratch / "metrics.d")
     status, text = check(programs, scratch)
     assert status == 0 and ".json" not in text
