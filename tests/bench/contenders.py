@@ -24,7 +24,8 @@ EVENTS = {
     "minor-faults": 5,
     "major-faults": 6,
 }
-SIX_EVENTS = "[Daemon]\nDefaultSets=no\n[Set six]\nAccess=everyone\nEvents={" + ",".join(EVENTS) + "}\n"
+SIX_BESIDE_DEFAULTS = "[Set six]\nAccess=everyone\nEvents={" + ",".join(EVENTS) + "}\n"
+SIX_EVENTS = "[Daemon]\nDefaultSets=no\n" + SIX_BESIDE_DEFAULTS
 SIX_ATTRS = ",".join(f"1:{config}" for config in EVENTS.values())
 # The built-in sets system and cpu.
 DEFAULT_ATTRS = ("1:0,1:3,1:4,1:2,1:6", "0:0,0:1")

@@ -1,4 +1,4 @@
-foreach name : ['empty', 'floor', 'loops', 'reader']
+foreach name : ['empty', 'floor', 'least_client', 'loops', 'reader']
     executable(name, name + '.c')
 endforeach
 executable('regions', 'regions.c', dependencies: libperfcount)

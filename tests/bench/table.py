@@ -21,7 +21,7 @@ from archive import output
 from archived import archive, archive_tenfold
 from bpf_listing import bpf_listing
 from by_cgroup import many_cgroups, switches, unfilled_megabytes
-from contenders import PCP_METRICS, PROGRAMS, SIX_ATTRS, SIX_EVENTS
+from contenders import PCP_METRICS, PROGRAMS, SIX_ATTRS, SIX_BESIDE_DEFAULTS, SIX_EVENTS
 from harness import BUILD, USER, Connection, Daemon, encode, wait_until
 from probe_hits import probe_hits
 from library import regions
@@ -39,7 +39,7 @@ def readings(daemon: Daemon) -> int:
 
 def fresh(rounds: int) -> Iterator[Row]:
     with (
-        contenders.perfcount(SIX_EVENTS) as daemon,
+        contenders.perfcount(SIX_BESIDE_DEFAULTS) as daemon,
         contenders.floor(SIX_ATTRS) as floor_server,
         contenders.pcp() as pmcd,
         contenders.node_exporter() as exporter,
@@ -69,7 +69,7 @@ def crowd(rounds: int) -> Iterator[Row]:
         replies = len(latencies("reader", "varlink", daemon.socket, READ, connections, 250, 0, uid=USER))
         return [(4 * replies, readings(daemon) - before)]
 
-    with contenders.perfcount(SIX_EVENTS) as daemon, contenders.node_exporter() as exporter:
+    with contenders.perfcount(SIX_BESIDE_DEFAULTS) as daemon, contenders.node_exporter() as exporter:
         many, one, node = interleave(
             rounds // 4,
             lambda: turn(32),
@@ -87,14 +87,15 @@ def crowd(rounds: int) -> Iterator[Row]:
 
 
 def get(rounds: int) -> Iterator[Row]:
-    with contenders.perfcount(SIX_EVENTS) as daemon, contenders.pcp() as pmcd:
+    with contenders.perfcount(SIX_BESIDE_DEFAULTS) as daemon, contenders.pcp() as pmcd:
         pminfo = [contenders.peer_files() / "usr/bin/pminfo", "-h", pmcd.address, "-f", PCP_METRICS[1]]
-        commands = (daemon.client_command("get", "six", "page-faults"), [PROGRAMS / "empty"], pminfo)
-        ours, empty, pcp = interleave(rounds // 2, *(lambda c=command: launches(c, 20) for command in commands))
+        asker = [PROGRAMS / "least_client", daemon.socket, encode("Read", sets=["six"], events=["page-faults"])[:-1].decode()]
+        commands = (daemon.client_command("get", "six", "page-faults"), [PROGRAMS / "empty"], asker, pminfo)
+        ours, empty, least, pcp = interleave(rounds // 2, *(lambda c=command: launches(c, 20) for command in commands))
     yield Row(
         "`perfcount get`",
         spread(ours),
-        f"empty C program {spread(empty)}; pminfo {spread(pcp)}",
+        f"empty C program {spread(empty)}; least client {spread(least)}; pminfo {spread(pcp)}",
         [
             at_most(median(ours) / median(empty), 1.3, "×", "the empty program"),
             at_least(median(pcp) / median(ours), 5, "faster than pminfo"),
