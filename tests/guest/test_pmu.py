@@ -30,12 +30,17 @@ def test_cycles_and_instructions_count(service):
 
 
 def test_an_ordinary_user_counts_a_loop_exactly(service):
+    def count(instructions):
+        report = service.run(f"{AS_USER} perfcount stat -x, -e instructions -- workload loop {instructions} 2>&1")
+        value, _, name = report.split(",")[:3]
+        assert name == "instructions:u"
+        return int(value)
+
     service.start(second_cpu=False)
-    report = service.run(f"{AS_USER} perfcount stat -x, -e instructions -- workload loop 20000000 2>&1")
-    value, _, name = report.split(",")[:3]
-    print(value)
-    assert name == "instructions:u"
-    assert int(value) == pytest.approx(20_000_000, rel=0.001)
+    short, long = count(20_000_000), count(40_000_000)
+    assert long - short == pytest.approx(20_000_000, rel=0.0001)
+    # The rest is the program's start, which takes 121,000 on Debian 13.
+    assert 0 <= short - 20_000_000 < 200_000
 
 
 def test_fourteen_events_share_seven_counters(service, cycles):
