@@ -91,9 +91,9 @@ when it is found, and a job that has already left it goes unnoticed.
 
 There is one counter for each event and CPU. A BPF program gives each matching cgroup
 a slot as it is made, and at each context switch adds what the counters have gained to the
-slot of the task that ran. It goes on
-while the daemon is down, under systemd. Holes, as from a lease or a CPU's return, touch only
-the jobs that ran in them.
+slot of the task that ran. It goes on while the daemon is down, under systemd. Holes, as from a
+lease or a CPU's return, touch only the jobs that ran in them. But a job between the same two
+readings is also marked *partial* if a hypervisor held up its CPU in the middle of a switch.
 
 A cgroup that finds no slot is counted in the nearest one above it that has one, or else in
 a part *other*, and *perfcount status* says how many there are. It gets a slot within

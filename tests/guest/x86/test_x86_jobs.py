@@ -41,15 +41,20 @@ def test_the_parts_add_up_to_the_set_cpu(model):
 
 
 def test_a_lease_is_a_hole_only_for_jobs_that_ran_in_it(model):
+    # QEMU holds up a CPU in about one switch of twelve, which next to a lease looks like a hole. So there are four.
+    before, after = ([f"{when}{i}" for i in range(4)] for when in ("before", "after"))
     model.reopen()
-    model.run(f"""{job('before', LARGE)}; cat >/tmp/inside <<'END'
+    model.run(f"""{'; '.join(job(name, LARGE) for name in before)}; cat >/tmp/inside <<'END'
 {job('inside', LARGE)}
 END
-perfcount lease -- sh /tmp/inside; perfcount read cpu; {job('after', LARGE)}""")
-    states = {name: ended(model, name)["events"]["cycles"] for name in ("before", "inside", "after")}
-    assert [event["state"] for event in states.values()] == ["counted", "not_counted", "counted"]
-    assert states["inside"]["cause"] == "leased" and ended(model, "inside")["events"]["page-faults"]["state"] == "counted"
-    assert rate(ended(model, "after"), "cycles") == close_to(2)
+perfcount lease -- sh /tmp/inside; perfcount read cpu; {'; '.join(job(name, LARGE) for name in after)}""")
+    inside = ended(model, "inside")["events"]
+    assert (inside["cycles"]["state"], inside["cycles"]["cause"]) == ("not_counted", "leased")
+    assert inside["page-faults"]["state"] == "counted"
+    for names in (before, after):
+        jobs = [ended(model, name) for name in names]
+        assert "counted" in [found["events"]["cycles"]["state"] for found in jobs]
+        assert [rate(found, "cycles") for found in jobs] == [close_to(2)] * len(jobs)
 
 
 @pytest.mark.parametrize(
