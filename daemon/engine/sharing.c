@@ -98,8 +98,11 @@ static void on_checked(struct waiter *waiter, struct reading *reading) {
         share->counted_ns = now;
     const bool overdue = now - share->counted_ns >= LONGEST_WAIT_NS;
     share->rescue = overdue && now >= share->futile_until_ns ? RESCUE_ORDERED : RESCUE_NONE;
-    share->check_due_ns = share->rescue ? NEVER_NS : now + SET_CHECK_NS;
-    reading_hold(&share->checked, reading);
+    const uint64_t wait_ns = overdue ? SET_CHECK_NS : MIN(SET_CHECK_NS, share->counted_ns + LONGEST_WAIT_NS - now);
+    share->check_due_ns = share->rescue ? NEVER_NS : now + wait_ns;
+    /* The time in which it was crowded out stays in the window, or a few milliseconds now and then would do for all. */
+    if (!crowded_out || overdue)
+        reading_hold(&share->checked, reading);
     sharing_review(share->sharing);
 }
 

@@ -86,21 +86,26 @@ SCENARIO(a_measurement_that_must_take_turns_gets_every_counter_but_for_short_tur
     expect_cpu_set(rig, "scaled");
 }
 
+/* They are asleep, and each has a group that takes every counter. On a hybrid machine it fills the small cores only. */
+static struct rig_client *pin_a_task_for_each_cpu(struct rig *rig, pid_t pids[static RIG_CPUS]) {
+    AUTO(buffer_done) struct buffer list = {0};
+    for (int cpu = 0; cpu < RIG_CPUS; cpu++) {
+        pids[cpu] = start_task(rig, ASLEEP);
+        buffer_printf(&list, "%s%d", cpu ? "," : "", pids[cpu]);
+    }
+    return measure(rig, ordinary_user(), "'pids':[%s],'events':['{%s}']", buffer_text(&list),
+                   repeated("branches", free_counters(rig, SMALL_CPU)));
+}
+
 /* On the fake kernel the tasks never leave their CPUs, so the set needs a turn for which they stop. In a guest the gaps
  * between them may be enough for it. */
 SCENARIO(an_ordinary_user_on_every_cpu_cannot_keep_a_set_blank) {
     rig_start_daemon(rig, "");
     pid_t pids[RIG_CPUS];
+    struct rig_client *client = pin_a_task_for_each_cpu(rig, pids);
     const struct perf_group *clocks[RIG_CPUS];
-    AUTO(buffer_done) struct buffer list = {0};
-    for (int cpu = 0; cpu < RIG_CPUS; cpu++) {
-        pids[cpu] = start_task(rig, ASLEEP);
+    for (int cpu = 0; cpu < RIG_CPUS; cpu++)
         clocks[cpu] = perf_group_start(rig, on_task(rig, pids[cpu]), 0, "dummy");
-        buffer_printf(&list, "%s%d", cpu ? "," : "", pids[cpu]);
-    }
-    /* On a hybrid machine this fills the small cores only. */
-    struct rig_client *client = measure(rig, ordinary_user(), "'pids':[%s],'events':['{%s}']", buffer_text(&list),
-                                        repeated("branches", free_counters(rig, SMALL_CPU)));
     /* The daemon's first check then finds that the set has counted. */
     rig_wait(rig, 300 * MS);
     for (int cpu = 0; cpu < RIG_CPUS; cpu++)
@@ -123,6 +128,25 @@ SCENARIO(an_ordinary_user_on_every_cpu_cannot_keep_a_set_blank) {
     assert_states(reading, "counted scaled");
     assert_near((double)number_at(event_at(reading, 0), "value"), branches, 0.03);
     assert_between(event_share(event_at(reading, 0)), 0.6, 1);
+}
+
+/* Each gap is 3% of the time between two of the daemon's checks, but together they are 1% of all the time. */
+SCENARIO(short_gaps_between_pinned_tasks_do_not_cost_a_set_its_turns) {
+    /* The tasks would stop for that set too. */
+    rig_start_daemon(rig, "[Set topdown]\nEnabled=no\n");
+    pid_t pids[RIG_CPUS];
+    pin_a_task_for_each_cpu(rig, pids);
+
+    const double before = cpu_set_running_ms(rig);
+    for (int round = 0; round < 4; round++) {
+        rig_wait(rig, 30 * MS);
+        for (int cpu = 0; cpu < RIG_CPUS; cpu++)
+            rig_move_task(rig, pids[cpu], cpu);
+        rig_wait(rig, 3000 * MS);
+        for (int cpu = 0; cpu < RIG_CPUS; cpu++)
+            rig_move_task(rig, pids[cpu], ASLEEP);
+    }
+    assert_between(cpu_set_running_ms(rig) - before, 0.02 * 12000, 0.5 * 12000);
 }
 
 SCENARIO(topdown_leaves_slots_to_another_program_unless_it_is_watched) {
@@ -228,6 +252,7 @@ const struct scenario sharing_scenarios[] = {
     ROW(an_ordinary_user_counts_a_group_of_four_beside_the_default_sets, ON_ALL),
     ROW(a_measurement_that_must_take_turns_gets_every_counter_but_for_short_turns_of_the_sets, ON_ALL),
     ROW(an_ordinary_user_on_every_cpu_cannot_keep_a_set_blank, ON_ALL),
+    ROW(short_gaps_between_pinned_tasks_do_not_cost_a_set_its_turns, ON_ZEN),
     ROW(topdown_leaves_slots_to_another_program_unless_it_is_watched, WITH_SLOTS),
     ROW(topdown_on_general_counters_leaves_the_set_cpu_exact, ON_ZEN),
     ROW(topdown_on_general_counters_waits_while_another_set_needs_them, ON_ZEN),
