@@ -81,7 +81,8 @@ file is used as it is, if they are yours or root's. A FIFO or a device is writte
 
 The file can be read at any moment, and after any end. If *record* is killed, it
 lacks the build ids, the host and the events' names. If a write fails, as on a full disk, *record* says so and stops
-sampling, and the command runs on.
+sampling, and the command runs on. After a signal that asks for an end, a write to a pipe fails if its reader
+takes nothing for two seconds.
 
 No copy of the binaries is kept, so make the report before you rebuild them.
 

@@ -25,7 +25,8 @@ The command is a child of *perfcount*, never of the daemon, and has the
 descriptors, environment and signals that it would have had alone. SIGINT, SIGQUIT,
 SIGTERM, SIGHUP, SIGALRM, SIGUSR1 and SIGUSR2 sent to *perfcount* are passed on
 to it. If Ctrl-C ends the command, it ends *perfcount* too once the report is
-written, so that a shell leaves its loop. If counting is cut short, by a setuid
+written, so that a shell leaves its loop. Once a signal has asked for an end, a reader
+of the report that takes nothing for two seconds is given up on. If counting is cut short, by a setuid
 exec or by the daemon going away, the report says so and the command runs on.
 
 An ordinary user may measure their own processes, with software events and with

@@ -26,18 +26,31 @@ static bool is_ignored(int number) {
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
+static const int ending[] = {SIGINT, SIGQUIT, SIGTERM, SIGALRM, SIGHUP};
+static bool has_taken_an_end;
+
+static bool end_is_asked(void) {
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
+        if (sigismember(&pending, ending[i]))
+            return true;
+    return has_taken_an_end;
+}
+
 int signals_hold(struct signals *signals, struct error *error) {
-    static const int relayed[] = {SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
     if (signals->held)
         return 0;
 
     sigset_t set;
     sigemptyset(&set);
-    for (size_t i = 0; i < ARRAY_SIZE(relayed); i++)
-        sigaddset(&set, relayed[i]);
+    sigaddset(&set, SIGUSR1);
+    sigaddset(&set, SIGUSR2);
+    for (size_t i = 0; i < ARRAY_SIZE(ending); i++)
+        sigaddset(&set, ending[i]);
     /* A blocked signal is queued even if it is ignored, which would undo nohup. */
-    if (!is_ignored(SIGHUP))
-        sigaddset(&set, SIGHUP);
+    if (is_ignored(SIGHUP))
+        sigdelset(&set, SIGHUP);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (signals->fd < 0)
         return error_set(error, -EIO, "cannot watch for signals: %m");
@@ -46,6 +59,7 @@ int signals_hold(struct signals *signals, struct error *error) {
     sigaddset(&set, SIGPIPE);
     sigprocmask(SIG_BLOCK, &set, &signals->mask_before);
     signals->held = true;
+    output_watch_for_end(end_is_asked);
     return 0;
 }
 
@@ -161,7 +175,9 @@ bool child_relay_signal(const struct child *child, struct signals *signals) {
     signals->interrupted |= to_group && number == SIGINT;
     if (child->pid > 0 && !to_group && (pid_t)info.ssi_pid != child->pid)
         kill(child->pid, number);
-    return child->pid == 0 || (number != SIGUSR1 && number != SIGUSR2);
+    const bool is_an_end = child->pid == 0 || (number != SIGUSR1 && number != SIGUSR2);
+    has_taken_an_end |= is_an_end;
+    return is_an_end;
 }
 
 bool child_failed_to_start(const struct child *child) {

@@ -1,22 +1,47 @@
 #include "client/ui/output.h"
 
+#include <limits.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include "common/text.h"
 
-int output_flush(struct buffer *out, int fd, struct error *error) {
-    const size_t length = out->length;
-    out->length = 0;
-    for (size_t written = 0; written < length;) {
-        const ssize_t n = write(fd, out->data + written, length - written);
-        if (n >= 0)
-            written += (size_t)n;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            return error_set(error, -EIO, "cannot write the output: %m");
+enum {
+    STALL_MS = 2000
+};
+
+static bool (*end_is_asked)(void);
+
+void output_watch_for_end(bool (*is_asked)(void)) {
+    end_is_asked = is_asked;
+}
+
+const char *output_write(int fd, const char *data, size_t size) {
+    /* A pipe that has room takes PIPE_BUF bytes without blocking. A file gets one write, which O_APPEND keeps whole. */
+    struct stat about;
+    const bool in_parts = end_is_asked && fstat(fd, &about) == 0 && !S_ISREG(about.st_mode);
+    struct pollfd room = {.fd = fd, .events = POLLOUT};
+    while (size > 0) {
+        while (in_parts && poll(&room, 1, STALL_MS) == 0)
+            if (end_is_asked())
+                return "a signal has come, and the reader takes nothing more";
+        const ssize_t n = write(fd, data, in_parts && size > PIPE_BUF ? PIPE_BUF : size);
+        if (n >= 0) {
+            data += n;
+            size -= (size_t)n;
+        } else if (errno == EAGAIN) {
+            poll(&room, 1, STALL_MS);
+        } else if (errno != EINTR) {
+            return strerror(errno);
+        }
     }
-    return 0;
+    return NULL;
+}
+
+int output_flush(struct buffer *out, int fd, struct error *error) {
+    const char *cause = output_write(fd, out->data, out->length);
+    out->length = 0;
+    return cause ? error_set(error, -EIO, "cannot write the output: %s", cause) : 0;
 }
 
 static void notice(const char *text, bool keep_lines) {

@@ -4,6 +4,11 @@
 #include "client/lib/field.h"
 #include "common/error.h"
 
+/* For a program that blocks signals. Once IS_ASKED says so, a write fails if its reader stalls for two seconds. */
+void output_watch_for_end(bool (*is_asked)(void));
+
+/* Writes all of DATA. Returns NULL, or the cause of the failure. */
+const char *output_write(int fd, const char *data, size_t size);
 /* Writes all of OUT and empties it. -EIO on failure. */
 int output_flush(struct buffer *out, int fd, struct error *error);
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "client/cli/record/perf_records.h"
+#include "client/ui/output.h"
 
 enum {
     MOST_LINKS = 40,
@@ -125,19 +126,16 @@ void data_file_done(struct data_file *file) {
 }
 
 static int append(struct data_file *file, const char *data, size_t size, struct error *error) {
-    for (size_t done = 0; done < size;) {
-        const ssize_t n = file->is_pipe ? write(file->fd, data + done, size - done)
-                                        : pwrite(file->fd, data + done, size - done, (off_t)(file->size + done));
-        if (n < 0) {
-            const int r = fail(file, error);
-            if (!file->is_pipe && ftruncate(file->fd, (off_t)file->size) < 0)
-                return fail(file, error);
-            return r;
-        }
-        done += (size_t)n;
+    const char *cause = output_write(file->fd, data, size);
+    if (!cause) {
+        file->size += size;
+        return 0;
     }
-    file->size += size;
-    return 0;
+    const int r = error_set(error, -EIO, "cannot write to '%s': %s", file->path, cause);
+    const off_t end = (off_t)file->size;
+    return file->is_pipe || (ftruncate(file->fd, end) == 0 && lseek(file->fd, end, SEEK_SET) == end)
+               ? r
+               : fail(file, error);
 }
 
 static int update_header(const struct data_file *file, struct error *error) {

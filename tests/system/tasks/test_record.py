@@ -12,7 +12,7 @@ import pytest
 from harness import OTHER_USER, SOURCE, TIMEOUT, USER, as_user, capture, need_tool, wait_until
 from interface import Interface
 from samples import COMM, CONTEXT_USER, FORK, LOST, LOST_SAMPLES, MMAP2, SAMPLE, USER_MODE, PerfData, split_records
-from test_stat import FULL, PIPES, go_on, running, setuid_copy
+from test_stat import FULL, PIPES, go_on, running, setuid_copy, stall
 
 OPEN = "[Daemon]\nDefaultSets=no\nSample=everyone\n"
 STYLES = {"fp": ("split", "-g"), "dwarf": ("split-dwarf", "--call-graph=dwarf")}
@@ -286,6 +286,18 @@ def test_a_fifo_is_written_and_the_wait_for_its_reader_can_be_ended(sampling, ho
         wait_until(lambda: re.search("wait_for_partner|fifo_open", open(f"/proc/{process.pid}/wchan").read()), "the open")
         process.terminate()
         assert process.wait(TIMEOUT) == -signal.SIGTERM
+
+
+@pytest.mark.parametrize("reads_on", [False, True])
+def test_a_signal_ends_a_run_whose_pipe_is_full(sampling, programs, reads_on):
+    command = sampling.client_command("record", "-o", "-", "--call-graph=dwarf", programs / "split", 100)
+    with running(command, USER, ready=False) as process:
+        stall(process, process.stdout)
+        process.terminate()
+        if reads_on:
+            assert len(process.stdout.buffer.read()) > 65536 and process.wait(TIMEOUT) == 128 + signal.SIGTERM
+        else:
+            assert process.wait(TIMEOUT) == 125 and "the reader takes nothing more" in process.stderr.read()
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGINT, 0), (signal.SIGKILL, -signal.SIGKILL)])

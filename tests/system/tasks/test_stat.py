@@ -36,6 +36,14 @@ def running(command, uid=0, ready=True):
             process.kill()
 
 
+def stall(process, pipe):
+    """Lets PROCESS fill a pipe that nobody reads."""
+    wait_until(lambda: select.select([pipe], [], [], 0)[0], "the first output")
+    with open(f"/proc/self/fd/{pipe.fileno()}", "wb", buffering=0) as other_end:
+        wait_until(lambda: not select.select([], [other_end], [], 0)[1], "a full pipe")
+    assert process.poll() is None
+
+
 def go_on(process):
     process.stdin.write("\n")
     process.stdin.flush()
@@ -347,6 +355,14 @@ def test_ctrl_c_ends_the_shell_loop_round_it(daemon, workload, wrapper):
         keyboard.write(b"\x03")
         output, text = shell.communicate(timeout=TIMEOUT)
     assert (output, shell.returncode) == ("", -signal.SIGINT) and ("time elapsed" in text) == (wrapper == "stat")
+
+
+def test_a_signal_reaches_the_command_although_the_report_is_not_read(daemon):
+    command = daemon.client_command("stat", "-I", 10, "-j", "--log-fd", 1, "sleep", 2 * TIMEOUT)
+    with running(command, USER, ready=False) as process:
+        stall(process, process.stdout)
+        process.terminate()
+        assert process.wait(TIMEOUT) == 125 and "the reader takes nothing more" in process.stderr.read()
 
 
 def test_a_signal_ends_a_measurement_that_has_no_command(daemon):
