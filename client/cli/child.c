@@ -11,7 +11,7 @@
 #include "client/lib/environment.h"
 #include "client/ui/output.h"
 #include "common/memory.h"
-#include "common/probe_name.h"
+#include "common/names/probe_name.h"
 
 /* What comes through the gate, other than the NUL that releases the command. */
 #define ADMIT_PROBES "p"

@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 
 #include "common/memory.h"
-#include "common/probe_name.h"
+#include "common/names/probe_name.h"
 #include "host/hardware/pmu_traits.h"
 #include "host/kernel.h"
 #include "host/sysfs.h"

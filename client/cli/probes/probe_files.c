@@ -7,7 +7,7 @@
 #include "client/cli/child.h"
 #include "common/json_writer.h"
 #include "common/memory.h"
-#include "common/probe_name.h"
+#include "common/names/probe_name.h"
 
 enum {
     MOST_FILES = 64,

@@ -1,6 +1,6 @@
 #include "api/read/event_filter.h"
 
-#include "common/event_text.h"
+#include "common/names/event_text.h"
 
 void event_filter_done(struct event_filter *filter) {
     for (size_t i = 0; i < filter->count; i++)

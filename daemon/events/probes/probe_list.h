@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/probe_name.h"
+#include "common/names/probe_name.h"
 #include "events/probes/places.h"
 
 struct probe {

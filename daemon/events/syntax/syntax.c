@@ -1,8 +1,8 @@
 #include "events/syntax/syntax.h"
 
-#include "common/event_text.h"
 #include "common/memory.h"
-#include "common/probe_name.h"
+#include "common/names/event_text.h"
+#include "common/names/probe_name.h"
 #include "common/text.h"
 
 enum {

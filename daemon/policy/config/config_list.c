@@ -1,7 +1,7 @@
 #include "policy/config/config_list.h"
 
-#include "common/event_text.h"
 #include "common/memory.h"
+#include "common/names/event_text.h"
 
 #define SEPARATORS " \t,"
 #define QUOTES "\"'"

@@ -1,4 +1,4 @@
-#include "common/event_text.h"
+#include "common/names/event_text.h"
 #include "resolving.h"
 
 #define USER_ONLY (ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV)

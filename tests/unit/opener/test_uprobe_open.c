@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "common/memory.h"
-#include "common/probe_name.h"
+#include "common/names/probe_name.h"
 #include "host/kernel.h"
 #include "opener/uprobe_open.h"
 #include "unit.h"

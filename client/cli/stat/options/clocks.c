@@ -1,7 +1,7 @@
 #include "client/cli/stat/options/clocks.h"
 
-#include "common/event_text.h"
 #include "common/memory.h"
+#include "common/names/event_text.h"
 #include "common/text.h"
 
 const char *const clock_names[N_CLOCK_KINDS] = {"duration_time", "user_time", "system_time"};

@@ -1,8 +1,8 @@
 #include "client/cli/stat/options/event_list.h"
 
-#include "common/event_text.h"
 #include "common/json_writer.h"
 #include "common/memory.h"
+#include "common/names/event_text.h"
 
 /* One -e with its filters. */
 struct event_option {

@@ -1,7 +1,7 @@
-#include "common/probe_name.h"
+#include "common/names/probe_name.h"
 
-#include "common/event_text.h"
 #include "common/memory.h"
+#include "common/names/event_text.h"
 
 #define SDT_CHARACTERS EVENT_TEXT_LETTERS "0123456789_-."
 

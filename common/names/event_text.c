@@ -1,4 +1,4 @@
-#include "common/event_text.h"
+#include "common/names/event_text.h"
 
 #include <ctype.h>
 
