@@ -1,5 +1,6 @@
 #include "client/ui/output.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -16,10 +17,14 @@ void output_watch_for_end(bool (*is_asked)(void)) {
     end_is_asked = is_asked;
 }
 
-const char *output_write(int fd, const char *data, size_t size) {
-    /* A pipe that has room takes PIPE_BUF bytes without blocking. A file gets one write, which O_APPEND keeps whole. */
+/* A pipe that has room takes PIPE_BUF bytes without blocking. A file gets one write, which O_APPEND keeps whole. */
+static bool can_stall(int fd) {
     struct stat about;
-    const bool in_parts = end_is_asked && fstat(fd, &about) == 0 && !S_ISREG(about.st_mode);
+    return fstat(fd, &about) == 0 && !S_ISREG(about.st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+const char *output_write(int fd, const char *data, size_t size) {
+    const bool in_parts = end_is_asked && can_stall(fd);
     struct pollfd room = {.fd = fd, .events = POLLOUT};
     while (size > 0) {
         while (in_parts && poll(&room, 1, STALL_MS) == 0)

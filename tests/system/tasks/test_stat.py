@@ -365,6 +365,11 @@ def test_a_signal_reaches_the_command_although_the_report_is_not_read(daemon):
         assert process.wait(TIMEOUT) == 125 and "the reader takes nothing more" in process.stderr.read()
 
 
+def test_the_reading_end_of_a_pipe_is_not_waited_for(daemon):
+    with running(daemon.client_command("stat", "--log-fd", 0, "true"), USER, ready=False) as process:
+        assert process.wait(TIMEOUT) == 125 and "Bad file descriptor" in process.stderr.read()
+
+
 def test_a_signal_ends_a_measurement_that_has_no_command(daemon):
     with attached(daemon, "-e", "cpu-clock") as stat:
         stat.send_signal(signal.SIGINT)
