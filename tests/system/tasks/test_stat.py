@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import pty
+import re
 import select
 import shutil
 import signal
@@ -419,10 +420,16 @@ def kind_of(field):
     return "/sec" if text.endswith("/sec") else text
 
 
+def columns(line, whole):
+    """The error of the elapsed time is left out, as its number of digits goes with its size."""
+    line = re.sub(r"[\d.]+(?= seconds time elapsed +\()", "", line)
+    return [line.find(mark) for mark in ("msec", "faults", "#" if whole else "seconds")]
+
+
 SHAPES = {
     "-x,": lambda line, whole: [kind_of(field) if whole else field in NAMES and field for field in line.split(",")],
     "-j": lambda line, whole: [(key, whole and kind_of(value)) for key, value in json.loads(line).items()],
-    "--no-big-num": lambda line, whole: [line.find(mark) for mark in ("msec", "faults", "#" if whole else "seconds")],
+    "--no-big-num": columns,
 }
 
 
