@@ -84,6 +84,7 @@ fi
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
     [ $1 -eq 0 ] || systemctl try-restart perfcountd.service perfcount-exporter.service || :
+    [ $1 -ne 0 ] || rm -rf /run/perfcountd
 fi
 
 %files
