@@ -209,7 +209,8 @@ void record_init(struct record *ret, const struct record_source *source, const s
                  const struct history_row *later) {
     const struct plan *plan = source->plan;
     const struct meter_summary *summary = &source->reading->summary;
-    *ret = (struct record){source->set, plan, summary->epoch, summary->whole_cpus, source->has_cgroups};
+    *ret = (struct record){source->set, plan, summary->epoch, .whole_cpus = summary->whole_cpus,
+                           .has_cgroups = source->has_cgroups};
     period_init(&ret->period, plan->n_events);
     set_times(ret, earlier->moment, later->moment);
 

@@ -56,18 +56,18 @@ struct record {
     const char *set; /* borrowed, like the plan */
     const struct plan *plan;
     uint64_t epoch;
-    bool whole_cpus, has_cgroups;
     uint64_t start_ns, end_ns;
     struct period period; /* its lines are numbered by their places in `jobs`, and its times by the later clock */
 
     struct job_info *jobs;
     struct amount *job_totals; /* over their whole lives, job by job */
     size_t n_jobs;
+    bool whole_cpus, has_cgroups;
 
     /* For the writer. */
-    uint64_t keep_ms, interval_ms;
     uint8_t break_cause; /* why the time before it is missing, if it is */
     bool is_last;        /* the set has closed, so its running jobs have their last totals here */
+    uint64_t keep_ms, interval_ms;
 };
 
 void record_init(struct record *ret, const struct record_source *source, const struct history_row *earlier,
