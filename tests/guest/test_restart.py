@@ -83,7 +83,7 @@ def test_a_healthy_daemon_keeps_the_watchdog_quiet(service):
 def test_a_start_that_fails_loses_nothing(service):
     service.start(EXACT_SET)
     totals, pid = Totals(service, "exact"), service.property("MainPID")
-    opener = "/usr/lib/perfcount/perfcountd-open"
+    opener = service.run("find /usr -name perfcountd-open").strip()
     try:
         service.run(f"mv {opener} {opener}.away; kill -9 {pid}; workload getppid 55")
         wait_until(lambda: int(service.property("NRestarts")) >= 3, "failed starts")

@@ -71,12 +71,14 @@ def test_an_ordinary_user_checks_an_arm_pmu(service):
     "distortion, wrong, right",
     [
         ({"leaders": 50}, ["instructions"], []),
-        pytest.param({"leaders": 200, "siblings": 200}, ["instructions", "multiplexing", "cpu-set"], [], marks=pytest.mark.short()),
+        pytest.param({"leaders": 200, "siblings": 200}, ["instructions", "multiplexing"], [], marks=pytest.mark.short()),
+        # A CPU's count has the work of others in it, and on a busy host that can hide a doubling.
+        pytest.param({"siblings": 2000}, ["cpu-set"], ["instructions"], marks=pytest.mark.short()),
         pytest.param({"leaders": 0, "siblings": 0}, ON_ARM, [], marks=pytest.mark.short()),
         pytest.param({"siblings": 50}, ["group", "cpu-set"], ["instructions"], marks=pytest.mark.short()),
         pytest.param({"running": 50}, ["multiplexing"], ["instructions"], marks=pytest.mark.short()),
     ],
-    ids=["half", "double", "zero", "siblings", "running"],
+    ids=["half", "double", "excess", "zero", "siblings", "running"],
 )
 def test_an_arm_pmu_that_miscounts_is_wrong(service, miscount, distortion, wrong, right):
     miscount(**distortion)

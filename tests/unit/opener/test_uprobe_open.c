@@ -12,11 +12,12 @@
 
 /* What the prober says to REQUEST for a child that awaits its probes, in our own program opened with FLAGS. */
 static int answer(struct prober_request request, int flags) {
-    const pid_t pid = fork();
+    /* After fork(), TSan starts a thread in the child, and one with threads is refused. */
+    const pid_t pid = _Fork();
     if (pid == 0) {
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
         prctl(PR_SET_NAME, PROBE_CONSENT);
-        raise(SIGSTOP);
+        kill(getpid(), SIGSTOP);
         _exit(0);
     }
     assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
