@@ -138,11 +138,24 @@ char *strings_join(const struct strings *list, const char *separator) {
     return buffer_take(&out);
 }
 
-static bool same_letter(char a, char b) {
-    return tolower((unsigned char)a) == tolower((unsigned char)b) || (strchr("-_", a) && strchr("-_", b));
+/* Neither case nor the choice of - or _ makes a difference. */
+static void fold(char *out, const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        out[i] = (char)(text[i] == '-' ? '_' : tolower((unsigned char)text[i]));
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, without regard to case. */
+/* The edits that are needed in whatever order the letters stand. It is quick, and rules out most of a long list. */
+static size_t fewest_edits(const char *a, size_t a_length, const char *b, size_t b_length) {
+    int8_t unmatched[UINT8_MAX + 1] = {0};
+    size_t shared = 0;
+    for (size_t i = 0; i < a_length; i++)
+        unmatched[(uint8_t)a[i]]++;
+    for (size_t i = 0; i < b_length; i++)
+        shared += unmatched[(uint8_t)b[i]]-- > 0;
+    return MAX(a_length, b_length) - shared;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours. */
 static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
     size_t rows[3][LONGEST_COMPARED + 1] = {0};
     for (size_t j = 0; j <= b_length; j++)
@@ -153,9 +166,9 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
         const size_t *above = rows[(i + 2) % 3], *second_above = rows[(i + 1) % 3];
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
-            const size_t changed = above[j - 1] + !same_letter(a[i - 1], b[j - 1]);
+            const size_t changed = above[j - 1] + (a[i - 1] != b[j - 1]);
             row[j] = MIN(changed, MIN(above[j], row[j - 1]) + 1);
-            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
                 row[j] = MIN(row[j], second_above[j - 2] + 1);
         }
     }
@@ -164,12 +177,17 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 
 void nearest_offer(struct nearest *nearest, const char *candidate) {
     const size_t length = strlen(nearest->word), other = strlen(candidate);
-    const size_t allowed = length / 3 + 1;
-    if (length > LONGEST_COMPARED || other > LONGEST_COMPARED || MAX(length, other) - MIN(length, other) > allowed)
+    const size_t too_far = nearest->best ? nearest->distance : MIN(length / 3 + 2, length);
+    if (length > LONGEST_COMPARED || other > LONGEST_COMPARED || MAX(length, other) - MIN(length, other) >= too_far)
         return;
 
-    const size_t distance = edit_distance(nearest->word, length, candidate, other);
-    if (distance <= allowed && distance < length && (!nearest->best || distance < nearest->distance)) {
+    char a[LONGEST_COMPARED], b[LONGEST_COMPARED];
+    fold(a, nearest->word, length);
+    fold(b, candidate, other);
+    if (fewest_edits(a, length, b, other) >= too_far)
+        return;
+    const size_t distance = edit_distance(a, length, b, other);
+    if (distance < too_far) {
         nearest->best = candidate;
         nearest->distance = distance;
     }

@@ -92,12 +92,28 @@ TEST(durations_are_read_as_people_write_them) {
     }
 }
 
+TEST(the_nearest_name_is_the_first_with_the_fewest_edits) {
+    static const char *const names[] = {"selcyc", "cycles", "cycled", "page-faults", "faults", "ab"};
+    static const char *const cases[][2] = {
+        {"cylces", "cycles"}, {"cycle", "cycles"}, {"CYCLED", "cycled"},
+        {"cyxxxs", "cycles"}, {"cxxxxs", "none"},  {"Page_Faults", "page-faults"},
+        {"stluaf", "none"},   {"xy", "none"},      {"", "none"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct nearest nearest = {.word = cases[i][0]};
+        for (size_t j = 0; j < ARRAY_SIZE(names); j++)
+            nearest_offer(&nearest, names[j]);
+        assert_string_equal(nearest.best ?: "none", cases[i][1]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_read_back_through_json_c),
         cmocka_unit_test(every_group_of_four_digits_is_written_as_printf_does),
         cmocka_unit_test(any_bytes_make_a_valid_json_string),
         cmocka_unit_test(durations_are_read_as_people_write_them),
+        cmocka_unit_test(the_nearest_name_is_the_first_with_the_fewest_edits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
